@@ -1,0 +1,98 @@
+package object
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/berth/berth/pkg/internal/text"
+)
+
+// ReadDumpFile is ReadDump on a file.
+func ReadDumpFile(path string) ([]Object, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("snapshot: %w", err)
+	}
+	defer file.Close()
+	objects, err := ReadDump(file)
+	if err != nil {
+		return nil, fmt.Errorf("snapshot %q: %w", path, err)
+	}
+	return objects, nil
+}
+
+// ReadDump reads what kubectl get prints as JSON or YAML: lists, single objects,
+// or several of either in a row.
+func ReadDump(r io.Reader) ([]Object, error) {
+	var objects []Object
+	documents := yaml.NewYAMLOrJSONDecoder(text.Reader(r), 4096)
+	for number := 1; ; number++ {
+		var document json.RawMessage
+		err := documents.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			objects, err = appendDocument(objects, bytes.TrimSpace(document))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", number, err)
+		}
+	}
+	if !slices.ContainsFunc(objects, func(o Object) bool { return o.Kind() == KindNode }) {
+		return nil, errors.New("it has no Node: save the output of kubectl get nodes,pods,pvc,sc -A -o json")
+	}
+	return objects, nil
+}
+
+func appendDocument(objects []Object, document []byte) ([]Object, error) {
+	var list struct {
+		Kind  string            `json:"kind"`
+		Items []json.RawMessage `json:"items"`
+	}
+	var err error
+	switch {
+	case len(document) == 0 || string(document) == "null":
+		return objects, nil
+	case document[0] == '[':
+		list.Kind, err = "List", json.Unmarshal(document, &list.Items)
+	case document[0] == '{':
+		err = describe(json.Unmarshal(document, &list))
+	default:
+		err = errors.New("not a Kubernetes object or list: use kubectl's -o json or -o yaml")
+	}
+	if err != nil {
+		return nil, err
+	}
+	itemKind, isList := strings.CutSuffix(list.Kind, "List")
+	if !isList {
+		if list.Items != nil && list.Kind == "" {
+			// kubectl prints a list's kind after its items.
+			return nil, errors.New("the list has no kind: the file seems to be cut off")
+		}
+		itemKind, list.Items = "", []json.RawMessage{document}
+	}
+	for i, item := range list.Items {
+		var object Object
+		if itemKind == "" {
+			object, err = Decode(item)
+		} else {
+			object, err = DecodeKind(Kind(itemKind), item)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("item %d: %w", i+1, err)
+		}
+		if object != nil {
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
+}

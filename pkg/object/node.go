@@ -1,0 +1,58 @@
+package object
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A Node is a node's name, labels and published free space.
+type Node struct {
+	Key
+	// Labels are all kept: a CSIStorageCapacity may select on any of them.
+	Labels map[string]string
+	// Capacity is the capacity annotations of either TopoLVM domain.
+	Capacity map[string]string
+}
+
+// Kind implements Object.
+func (*Node) Kind() Kind { return KindNode }
+
+type wireNode struct{ header }
+
+func (w wireNode) object() (Object, error) {
+	node := &Node{Key: w.Metadata.clusterWide(), Capacity: capacityAnnotations(w.Metadata.Annotations)}
+	if len(w.Metadata.Labels) > 0 {
+		node.Labels = make(map[string]string, len(w.Metadata.Labels))
+	}
+	for key, value := range w.Metadata.Labels {
+		node.Labels[intern(key)] = intern(value)
+	}
+	return node, nil
+}
+
+func (n *Node) encode() ([]byte, error) {
+	w := wireNode{headerOf(n)}
+	w.Metadata.Labels, w.Metadata.Annotations = n.Labels, n.Capacity
+	return json.Marshal(w)
+}
+
+var (
+	domains       = []placement.Domain{placement.CurrentDomain, placement.LegacyDomain}
+	currentPrefix = placement.CurrentDomain.CapacityPrefix()
+	legacyPrefix  = placement.LegacyDomain.CapacityPrefix()
+)
+
+func capacityAnnotations(annotations map[string]string) map[string]string {
+	var kept map[string]string
+	for key, value := range annotations {
+		if strings.HasPrefix(key, currentPrefix) || strings.HasPrefix(key, legacyPrefix) {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[intern(key)] = value
+		}
+	}
+	return kept
+}

@@ -1,0 +1,203 @@
+// Package object holds the few fields of Kubernetes objects that berth uses.
+// Decode reads them from an object's JSON, whole or trimmed, and Encode writes
+// them back in Kubernetes' own shape. Whatever has no field here, such as a
+// pod's environment, can therefore reach neither an event nor a recording.
+//
+// Objects are immutable once decoded.
+package object
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unique"
+
+	"github.com/go-faster/jx"
+)
+
+// An Object is one of the pointer types of this package.
+type Object interface {
+	Kind() Kind
+	ID() Key
+	encode() ([]byte, error)
+}
+
+// Kind is the kind of a Kubernetes object.
+type Kind string
+
+// The kinds that berth uses.
+const (
+	KindNode           Kind = "Node"
+	KindPod            Kind = "Pod"
+	KindClaim          Kind = "PersistentVolumeClaim"
+	KindVolume         Kind = "PersistentVolume"
+	KindStorageClass   Kind = "StorageClass"
+	KindDriver         Kind = "CSIDriver"
+	KindCapacity       Kind = "CSIStorageCapacity"
+	KindVolumeSnapshot Kind = "VolumeSnapshot"
+	KindLogicalVolume  Kind = "LogicalVolume"
+)
+
+// A Key names an object among those of its kind.
+type Key struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// ID returns the key of the object that embeds it.
+func (k Key) ID() Key { return k }
+
+// String is NAMESPACE/NAME, or NAME alone.
+func (k Key) String() string {
+	if k.Namespace == "" {
+		return k.Name
+	}
+	return k.Namespace + "/" + k.Name
+}
+
+// kinds tells ours from other groups' kinds of the same name, such as Longhorn's Node.
+var kinds = map[Kind]struct {
+	groupPrefix string
+	decode      func([]byte) (Object, error)
+}{
+	KindNode:           {"v1", decodeAs[wireNode]},
+	KindPod:            {"v1", decodeAs[wirePod]},
+	KindClaim:          {"v1", decodeAs[wireClaim]},
+	KindVolume:         {"v1", decodeAs[wireVolume]},
+	KindStorageClass:   {"storage.k8s.io/", decodeAs[wireStorageClass]},
+	KindDriver:         {"storage.k8s.io/", decodeAs[wireDriver]},
+	KindCapacity:       {"storage.k8s.io/", decodeAs[wireCapacity]},
+	KindVolumeSnapshot: {"snapshot.storage.k8s.io/", decodeAs[wireVolumeSnapshot]},
+	KindLogicalVolume:  {"topolvm.", decodeAs[wireLogicalVolume]},
+}
+
+// Decode reads one object. It returns nil and no error for a kind that berth does not use.
+func Decode(data []byte) (Object, error) {
+	kind, apiVersion, err := typeOf(data)
+	if err != nil {
+		return nil, err
+	}
+	if kind == "" {
+		return nil, errors.New("the object has no kind")
+	}
+	if !strings.HasPrefix(apiVersion, kinds[kind].groupPrefix) && apiVersion != "" {
+		return nil, nil
+	}
+	return DecodeKind(kind, data)
+}
+
+// DecodeKind is Decode for an object that need not state its kind.
+func DecodeKind(kind Kind, data []byte) (Object, error) {
+	known, ok := kinds[kind]
+	if !ok {
+		return nil, nil
+	}
+	object, err := known.decode(data)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", kind, err)
+	case object.ID().Name == "":
+		return nil, fmt.Errorf("%s: metadata.name is missing", kind)
+	}
+	return object, nil
+}
+
+// Encode writes the object as Decode reads it.
+func Encode(object Object) []byte {
+	data, err := object.encode()
+	if err != nil {
+		panic(err) // The wire types hold only strings, bools and collections of them.
+	}
+	return data
+}
+
+func typeOf(data []byte) (kind Kind, apiVersion string, err error) {
+	err = jx.DecodeBytes(data).ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
+		switch string(key) {
+		case "kind":
+			var text string
+			text, err = d.Str()
+			kind = Kind(text)
+		case "apiVersion":
+			apiVersion, err = d.Str()
+		default:
+			err = d.Skip()
+		}
+		return err
+	})
+	if err != nil {
+		return "", "", fmt.Errorf("not a Kubernetes object: %w", err)
+	}
+	return kind, apiVersion, nil
+}
+
+// A wire type has the JSON shape of a Kubernetes kind.
+type wire interface {
+	object() (Object, error)
+}
+
+func decodeAs[W wire](data []byte) (Object, error) {
+	var w W
+	if err := json.Unmarshal(data, &w); err != nil {
+		return nil, describe(err)
+	}
+	return w.object()
+}
+
+// describe words a type error by the field's path instead of by Go's types.
+func describe(err error) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		path := strings.NewReplacer("header.", "", "Key.", "").Replace(mismatch.Field)
+		return fmt.Errorf("%s: a JSON %s does not belong here", "."+path, mismatch.Value)
+	}
+	return err
+}
+
+type header struct {
+	Kind     Kind     `json:"kind"`
+	Metadata metadata `json:"metadata"`
+}
+
+type metadata struct {
+	Key
+	UID               string            `json:"uid,omitempty"`
+	CreationTimestamp string            `json:"creationTimestamp,omitempty"`
+	Labels            map[string]string `json:"labels,omitempty"`
+	Annotations       map[string]string `json:"annotations,omitempty"`
+	OwnerReferences   []owner           `json:"ownerReferences,omitempty"`
+}
+
+type owner struct {
+	Kind Kind   `json:"kind"`
+	UID  string `json:"uid"`
+}
+
+func headerOf(object Object) header {
+	return header{Kind: object.Kind(), Metadata: metadata{Key: object.ID()}}
+}
+
+// namespaced is the key of an object that, like kubectl's, is in "default" unless it says otherwise.
+func (m metadata) namespaced() Key {
+	if m.Namespace == "" {
+		return Key{"default", m.Name}
+	}
+	return Key{intern(m.Namespace), m.Name}
+}
+
+func (m metadata) clusterWide() Key { return Key{Name: m.Name} }
+
+// intern shares the memory of strings that many objects repeat.
+func intern(s string) string { return unique.Make(s).Value() }
+
+// with adds a non-empty value to a map that may be nil.
+func with(m map[string]string, key, value string) map[string]string {
+	if value == "" {
+		return m
+	}
+	if m == nil {
+		m = map[string]string{}
+	}
+	m[key] = value
+	return m
+}

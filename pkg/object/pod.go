@@ -1,0 +1,179 @@
+package object
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A Pod is what bears on a pod's own placement and, if it is a runner, on its jobs'.
+type Pod struct {
+	Key
+	UID           string
+	NodeName      string
+	SchedulerName string
+	// Volumes lists the pod's claims, in its namespace.
+	Volumes []PodVolume
+	// Capacity is the capacity annotations of either TopoLVM domain.
+	Capacity map[string]string
+	// Requested lists the TopoLVM domains whose capacity resource a container asks for.
+	Requested []placement.Domain
+	// Runner is the pod's placement.RunnerLabel, and SameNode its placement.SameNodeAnnotation.
+	Runner, SameNode string
+	// Switch is a container's literal value of placement.SameNodeVariable, or nil.
+	Switch *string
+}
+
+// A PodVolume is a volume that is backed by a claim.
+type PodVolume struct {
+	Name string
+	// Claim is empty for a generic ephemeral volume, which has a Template instead.
+	Claim    string
+	Template *ClaimSpec
+}
+
+// Kind implements Object.
+func (*Pod) Kind() Kind { return KindPod }
+
+// ClaimOf is the key of the claim behind one of the pod's volumes.
+func (p *Pod) ClaimOf(volume PodVolume) Key {
+	if volume.Template != nil {
+		return Key{p.Namespace, p.Name + "-" + volume.Name}
+	}
+	return Key{p.Namespace, volume.Claim}
+}
+
+// DecodePod reads a pod that may have neither kind nor name, as in a request.
+func DecodePod(data []byte) (*Pod, error) {
+	var w wirePod
+	if err := json.Unmarshal(data, &w); err != nil {
+		return nil, describe(err)
+	}
+	return w.pod()
+}
+
+type wirePod struct {
+	header
+	Spec struct {
+		NodeName       string          `json:"nodeName,omitempty"`
+		SchedulerName  string          `json:"schedulerName,omitempty"`
+		Volumes        []wirePodVolume `json:"volumes,omitempty"`
+		Containers     []wireContainer `json:"containers,omitempty"`
+		InitContainers []wireContainer `json:"initContainers,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+type wirePodVolume struct {
+	Name  string `json:"name"`
+	Claim struct {
+		Name string `json:"claimName"`
+	} `json:"persistentVolumeClaim,omitzero"`
+	Ephemeral struct {
+		Template *wireTemplate `json:"volumeClaimTemplate"`
+	} `json:"ephemeral,omitzero"`
+}
+
+type wireTemplate struct {
+	Spec wireClaimSpec `json:"spec"`
+}
+
+type wireContainer struct {
+	Env       []wireVariable `json:"env,omitempty"`
+	Resources struct {
+		Requests map[string]quantity `json:"requests,omitempty"`
+		Limits   map[string]quantity `json:"limits,omitempty"`
+	} `json:"resources,omitzero"`
+}
+
+type wireVariable struct {
+	Name      string    `json:"name"`
+	Value     string    `json:"value"`
+	ValueFrom *struct{} `json:"valueFrom,omitempty"`
+}
+
+func (w wirePod) object() (Object, error) { return w.pod() }
+
+func (w wirePod) pod() (*Pod, error) {
+	pod := &Pod{
+		Key:           w.Metadata.namespaced(),
+		UID:           w.Metadata.UID,
+		NodeName:      intern(w.Spec.NodeName),
+		SchedulerName: w.Spec.SchedulerName,
+		Capacity:      capacityAnnotations(w.Metadata.Annotations),
+		Runner:        w.Metadata.Labels[placement.RunnerLabel],
+		SameNode:      w.Metadata.Annotations[placement.SameNodeAnnotation],
+	}
+	for _, volume := range w.Spec.Volumes {
+		if template := volume.Ephemeral.Template; template != nil {
+			spec, err := template.Spec.spec(pod.Namespace)
+			if err != nil {
+				return nil, fmt.Errorf("volume %.64q: %w", volume.Name, err)
+			}
+			pod.Volumes = append(pod.Volumes, PodVolume{Name: volume.Name, Template: &spec})
+		} else if volume.Claim.Name != "" {
+			pod.Volumes = append(pod.Volumes, PodVolume{Name: volume.Name, Claim: volume.Claim.Name})
+		}
+	}
+	for _, container := range slices.Concat(w.Spec.Containers, w.Spec.InitContainers) {
+		if pod.Switch == nil {
+			pod.Switch = container.sameNodeSwitch()
+		}
+		for _, domain := range domains {
+			if container.asksFor(domain.Resource()) && !slices.Contains(pod.Requested, domain) {
+				pod.Requested = append(pod.Requested, domain)
+			}
+		}
+	}
+	slices.Sort(pod.Requested)
+	return pod, nil
+}
+
+// sameNodeSwitch reads backwards because the kubelet lets the last of two entries win.
+func (c wireContainer) sameNodeSwitch() *string {
+	for _, variable := range slices.Backward(c.Env) {
+		if variable.Name == placement.SameNodeVariable {
+			if variable.ValueFrom != nil {
+				return nil
+			}
+			return new(variable.Value)
+		}
+	}
+	return nil
+}
+
+func (c wireContainer) asksFor(resource string) bool {
+	return c.Resources.Requests[resource] != "" || c.Resources.Limits[resource] != ""
+}
+
+func (p *Pod) encode() ([]byte, error) {
+	w := wirePod{header: headerOf(p)}
+	w.Metadata.UID = p.UID
+	w.Metadata.Labels = with(nil, placement.RunnerLabel, p.Runner)
+	w.Metadata.Annotations = with(maps.Clone(p.Capacity), placement.SameNodeAnnotation, p.SameNode)
+	w.Spec.NodeName, w.Spec.SchedulerName = p.NodeName, p.SchedulerName
+	for _, volume := range p.Volumes {
+		out := wirePodVolume{Name: volume.Name}
+		out.Claim.Name = volume.Claim
+		if volume.Template != nil {
+			out.Ephemeral.Template = &wireTemplate{volume.Template.wire()}
+		}
+		w.Spec.Volumes = append(w.Spec.Volumes, out)
+	}
+	if p.Switch != nil || len(p.Requested) > 0 {
+		var container wireContainer
+		if p.Switch != nil {
+			container.Env = []wireVariable{{Name: placement.SameNodeVariable, Value: *p.Switch}}
+		}
+		if len(p.Requested) > 0 {
+			container.Resources.Requests = map[string]quantity{}
+		}
+		for _, domain := range p.Requested {
+			container.Resources.Requests[domain.Resource()] = "1"
+		}
+		w.Spec.Containers = []wireContainer{container}
+	}
+	return json.Marshal(w)
+}

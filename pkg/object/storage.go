@@ -1,0 +1,137 @@
+package object
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/pkg/placement"
+)
+
+const (
+	defaultClassAnnotation     = "storageclass.kubernetes.io/is-default-class"
+	betaDefaultClassAnnotation = "storageclass.beta.kubernetes.io/is-default-class"
+	deviceClassSuffix          = "/device-class"
+)
+
+// A StorageClass says who makes a claim's volume, and from which disk.
+type StorageClass struct {
+	Key
+	Provisioner string
+	// DeviceClass is empty unless TopoLVM is the provisioner and the class names one.
+	DeviceClass          string
+	WaitForFirstConsumer bool
+	Default              bool
+	// Created orders several default classes. It is RFC 3339 in UTC, so it sorts as text.
+	Created string
+}
+
+// Kind implements Object.
+func (*StorageClass) Kind() Kind { return KindStorageClass }
+
+type wireStorageClass struct {
+	header
+	Provisioner string                      `json:"provisioner"`
+	Parameters  map[string]string           `json:"parameters,omitempty"`
+	BindingMode storagev1.VolumeBindingMode `json:"volumeBindingMode,omitempty"`
+}
+
+func (w wireStorageClass) object() (Object, error) {
+	annotations := w.Metadata.Annotations
+	class := &StorageClass{
+		Key:                  w.Metadata.clusterWide(),
+		Provisioner:          w.Provisioner,
+		WaitForFirstConsumer: w.BindingMode == storagev1.VolumeBindingWaitForFirstConsumer,
+		Default:              annotations[defaultClassAnnotation] == "true" || annotations[betaDefaultClassAnnotation] == "true",
+		Created:              w.Metadata.CreationTimestamp,
+	}
+	if slices.Contains(domains, placement.Domain(w.Provisioner)) {
+		class.DeviceClass = w.Parameters[w.Provisioner+deviceClassSuffix]
+	}
+	return class, nil
+}
+
+func (c *StorageClass) encode() ([]byte, error) {
+	w := wireStorageClass{header: headerOf(c), Provisioner: c.Provisioner}
+	w.Metadata.CreationTimestamp = c.Created
+	w.Parameters = with(nil, c.Provisioner+deviceClassSuffix, c.DeviceClass)
+	if c.WaitForFirstConsumer {
+		w.BindingMode = storagev1.VolumeBindingWaitForFirstConsumer
+	}
+	if c.Default {
+		w.Metadata.Annotations = with(nil, defaultClassAnnotation, "true")
+	}
+	return json.Marshal(w)
+}
+
+// A Driver is a CSIDriver.
+type Driver struct {
+	Key
+	PublishesCapacity bool
+}
+
+// Kind implements Object.
+func (*Driver) Kind() Kind { return KindDriver }
+
+type wireDriver struct {
+	header
+	Spec struct {
+		StorageCapacity bool `json:"storageCapacity"`
+	} `json:"spec"`
+}
+
+func (w wireDriver) object() (Object, error) {
+	return &Driver{w.Metadata.clusterWide(), w.Spec.StorageCapacity}, nil
+}
+
+func (d *Driver) encode() ([]byte, error) {
+	w := wireDriver{header: headerOf(d)}
+	w.Spec.StorageCapacity = d.PublishesCapacity
+	return json.Marshal(w)
+}
+
+// A Capacity is a CSIStorageCapacity: the free space of a StorageClass on some nodes.
+type Capacity struct {
+	Key
+	Class string
+	// Topology selects the nodes; nil selects none.
+	Topology *metav1.LabelSelector
+	Bytes    uint64
+	// Maximum is the largest single volume, or nil if Bytes is the only bound.
+	Maximum *uint64
+}
+
+// Kind implements Object.
+func (*Capacity) Kind() Kind { return KindCapacity }
+
+type wireCapacity struct {
+	header
+	Class    string                `json:"storageClassName"`
+	Topology *metav1.LabelSelector `json:"nodeTopology,omitempty"`
+	Capacity quantity              `json:"capacity,omitempty"`
+	Maximum  quantity              `json:"maximumVolumeSize,omitempty"`
+}
+
+func (w wireCapacity) object() (Object, error) {
+	bytes, bytesErr := w.Capacity.size("capacity")
+	maximum, maximumErr := w.Maximum.size("maximumVolumeSize")
+	capacity := &Capacity{Key: w.Metadata.namespaced(), Class: intern(w.Class), Topology: w.Topology, Bytes: bytes}
+	if w.Maximum != "" {
+		capacity.Maximum = &maximum
+	}
+	if w.Capacity == "" {
+		capacity.Bytes = maximum
+	}
+	return capacity, errors.Join(bytesErr, maximumErr)
+}
+
+func (c *Capacity) encode() ([]byte, error) {
+	w := wireCapacity{header: headerOf(c), Class: c.Class, Topology: c.Topology, Capacity: quantityOf(c.Bytes)}
+	if c.Maximum != nil {
+		w.Maximum = quantityOf(*c.Maximum)
+	}
+	return json.Marshal(w)
+}

@@ -1,0 +1,65 @@
+package placement
+
+import "time"
+
+// DefaultClass is TopoLVM's name for the device class of a claim that names none.
+const DefaultClass = "00default"
+
+// A Domain is the DNS name under which TopoLVM is installed. It is also its provisioner's name.
+type Domain string
+
+// TopoLVM's two domains.
+const (
+	CurrentDomain Domain = "topolvm.io"
+	LegacyDomain  Domain = "topolvm.cybozu.com"
+)
+
+// CapacityPrefix stands before the device class in the annotations of nodes and pods.
+func (d Domain) CapacityPrefix() string { return "capacity." + string(d) + "/" }
+
+// Resource is what TopoLVM's webhook adds to a pod so that the extender is asked about it.
+func (d Domain) Resource() string { return string(d) + "/capacity" }
+
+// Policy is every setting that bears on a decision. Its maps are never changed in place.
+type Policy struct {
+	DefaultDivisor float64
+	// Divisors and Scorings are keyed by StorageClass, device class or pool.
+	Divisors map[string]float64
+	Scoring  Scoring
+	Scorings map[string]Scoring
+	// DefaultDeviceClass is the class that DefaultClass stands for, if known.
+	DefaultDeviceClass string
+	// Pools maps a StorageClass to the name of the disk that it shares with others.
+	Pools map[string]string
+	// CapacityLag is how long after a claim binds its node's figure may still omit it.
+	CapacityLag time.Duration
+	// Legacy selects LegacyDomain.
+	Legacy bool
+	// SameNode is the preference of runners that state none.
+	SameNode bool
+}
+
+// Domain is the TopoLVM domain in force.
+func (p Policy) Domain() Domain {
+	if p.Legacy {
+		return LegacyDomain
+	}
+	return CurrentDomain
+}
+
+// Scale is the scoring and divisor of a class that goes by several names, most specific first.
+func (p Policy) Scale(names ...string) Scale {
+	return Scale{
+		Scoring: firstOf(p.Scorings, names, p.Scoring),
+		Divisor: firstOf(p.Divisors, names, p.DefaultDivisor),
+	}
+}
+
+func firstOf[V Scoring | float64](values map[string]V, names []string, fallback V) V {
+	for _, name := range names {
+		if value, ok := values[name]; ok {
+			return value
+		}
+	}
+	return fallback
+}
