@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A Verb is a question that kube-scheduler asks. It is also the question's route.
+type Verb string
+
+// The verbs.
+const (
+	Predicate  Verb = "predicate"
+	Prioritize Verb = "prioritize"
+	Preempt    Verb = "preempt"
+	SameNode   Verb = "same-node/prioritize"
+)
+
+// Scores reports whether the verb is answered with scores rather than with verdicts.
+func (v Verb) Scores() bool { return v == Prioritize || v == SameNode }
+
+// A Request asks about one pod and some nodes.
+type Request struct {
+	Verb  Verb
+	Pod   *object.Pod
+	Nodes []Candidate
+	// Whole is set if the request carries Node objects, and so figures of its own.
+	Whole bool
+}
+
+// A Candidate is a node on offer. Its bytes are borrowed, and the engine keeps none of them.
+type Candidate struct {
+	Name    []byte
+	Figures []Annotation
+}
+
+// An Annotation is a capacity annotation of a Node in a request.
+type Annotation struct {
+	Key    []byte
+	Figure placement.Figure
+}
+
+// A Decision answers a Request.
+type Decision struct {
+	// Rejections lists the distinct reasons given.
+	Rejections []Rejection
+	// verdicts has for each node 0 or 1 plus an index into Rejections. It is nil if all pass.
+	verdicts []uint16
+	// Error replaces the verdicts when no node passes for now, but one may soon.
+	Error string
+	// Scores has a score for each node. It is nil if the pod asks for nothing.
+	Scores []uint8
+	// Preference is set for the verb SameNode.
+	Preference Preference
+}
+
+// RejectionOf returns the rejection of the request's i-th node, or nil if it passes.
+func (d *Decision) RejectionOf(i int) *Rejection {
+	if d.verdicts == nil || d.verdicts[i] == 0 {
+		return nil
+	}
+	return &d.Rejections[d.verdicts[i]-1]
+}
+
+// A Rejection is a reason shared by some nodes.
+type Rejection struct {
+	Reason placement.Reason
+	// Class is empty if the reason concerns no one class.
+	Class string
+	// Message is for the pod. It says nothing of any one node, because kube-scheduler counts equal strings.
+	Message string
+	Nodes   int
+}
+
+func reject(reason placement.Reason, class, detail string) Rejection {
+	return Rejection{Reason: reason, Class: class, Message: string(reason) + ": " + detail}
+}
+
+// A Wait is the engine's advice to ask again: after Longest, or sooner if Changed is closed.
+type Wait struct {
+	Longest time.Duration
+	Changed <-chan struct{}
+}
+
+// Decide answers at once. A Predicate that passes nodes holds the pod's bytes on them.
+func (e *Engine) Decide(req Request) Decision {
+	decision, _ := e.Try(req, settleTime)
+	return decision
+}
+
+// Try is Decide for a caller that can wait, and has done so for the given time.
+// If a better answer is likely soon, it changes nothing and returns a Wait instead.
+func (e *Engine) Try(req Request, waited time.Duration) (Decision, *Wait) {
+	e.lock()
+	defer e.unlock()
+	var decision Decision
+	switch req.Verb {
+	case Predicate:
+		var longest time.Duration
+		if decision, longest = e.predicate(req, waited); longest > 0 {
+			if e.changed == nil {
+				e.changed = make(chan struct{})
+			}
+			return Decision{}, &Wait{longest, e.changed}
+		}
+	case Preempt:
+		decision = e.preempt(req)
+	case Prioritize:
+		decision.Scores = e.score(req)
+	case SameNode:
+		if req.Pod.Runner == "" {
+			return Decision{}, nil
+		}
+		decision = e.sameNode(req)
+	}
+	e.record(Entry{Request: &req, Decision: &decision})
+	return decision, nil
+}
+
+// UsesLedger reports whether a Predicate for the pod could depend on holds, or make one.
+func (e *Engine) UsesLedger(pod *object.Pod) bool {
+	e.lock()
+	defer e.unlock()
+	return !e.demandOf(pod, false).empty()
+}
+
+// lookUp finds each candidate's entry, or nil for a node that the snapshot lacks.
+// It returns nil if the snapshot is not to be trusted.
+func (e *Engine) lookUp(candidates []Candidate) []*node {
+	if !e.fresh() {
+		return nil
+	}
+	e.offered = e.offered[:0]
+	for i := range candidates {
+		n := e.nodes.byName[string(candidates[i].Name)]
+		if n != nil && n.object == nil {
+			n = nil
+		}
+		e.offered = append(e.offered, n)
+	}
+	return e.offered
+}
+
+// figure is what a Node in a request publishes under any of the keys.
+func (c *Candidate) figure(keys []string) placement.Figure {
+	var figure placement.Figure
+	for _, annotation := range c.Figures {
+		for _, key := range keys {
+			if key == string(annotation.Key) {
+				figure = figure.Lower(annotation.Figure)
+			}
+		}
+	}
+	return figure
+}

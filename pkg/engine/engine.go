@@ -1,0 +1,127 @@
+// Package engine decides where a pod's disk fits. It keeps a snapshot of the
+// cluster and a ledger of promised bytes under one lock, and does no I/O: all it
+// knows arrives through Apply and Decide, and all time through its clock.
+package engine
+
+import (
+	"sync"
+	"time"
+
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// staleAfter is how long a live snapshot is trusted without a heartbeat.
+const staleAfter = 30 * time.Second
+
+// Mode says where the snapshot comes from.
+type Mode string
+
+// The modes.
+const (
+	// NoSnapshot judges a pod's annotations against the Nodes in its request.
+	NoSnapshot Mode = "none"
+	// Fixed has a snapshot in which time stands still. Requests promise nothing.
+	Fixed Mode = "fixed"
+	// Live follows a feed.
+	Live Mode = "live"
+)
+
+// Config is all that an Engine is told apart from changes and requests.
+type Config struct {
+	placement.Policy
+	Mode Mode
+	// DryRun makes requests promise nothing, for when their answers are not used.
+	DryRun bool
+}
+
+// An Engine is safe for concurrent use.
+type Engine struct {
+	clock func() time.Time
+
+	// mu guards everything below.
+	mu     sync.Mutex
+	now    time.Time // the clock's reading when mu was taken
+	config Config
+	// known is empty until synced. staged gathers its replacement between Begin and End.
+	known, staged *snapshot
+	synced        bool
+	heard         time.Time
+	catalog       catalog
+	nodes         nodeTable
+	ledger        ledger
+	// wake is set when a pending pod may fit where it did not.
+	wake bool
+	// changed, if anyone waits, is closed when the answer to a request may differ.
+	changed  chan struct{}
+	bindings Bindings
+	journal  func(Entry)
+	// offered is scratch space: the entry of each node in the request at hand, or nil.
+	offered []*node
+}
+
+// New returns an engine that knows nothing yet.
+func New(config Config, clock func() time.Time) *Engine {
+	e := &Engine{clock: clock, config: config, known: newSnapshot(), nodes: newNodeTable(), ledger: newLedger()}
+	e.reclassify()
+	return e
+}
+
+// NewFixed returns an engine in mode Fixed that knows the given objects.
+func NewFixed(policy placement.Policy, objects []object.Object) *Engine {
+	e := New(Config{Policy: policy, Mode: Fixed}, time.Now)
+	e.Apply(Sync(objects)...)
+	return e
+}
+
+// lock takes mu and brings the ledger up to the clock.
+func (e *Engine) lock() {
+	e.mu.Lock()
+	e.now = e.clock()
+	if e.config.Mode == Live {
+		e.expire()
+	}
+}
+
+func (e *Engine) unlock() { e.mu.Unlock() }
+
+// Configure replaces the configuration.
+func (e *Engine) Configure(config Config) {
+	e.lock()
+	defer e.unlock()
+	e.config = config
+	e.reclassify()
+	e.record(Entry{Config: &config})
+}
+
+// Ready reports whether the engine needs no snapshot, or has a fresh one.
+func (e *Engine) Ready() bool {
+	e.lock()
+	defer e.unlock()
+	return e.config.Mode == NoSnapshot || e.fresh()
+}
+
+func (e *Engine) fresh() bool {
+	return e.hasSnapshot() && (e.config.Mode == Fixed || e.now.Sub(e.heard) <= staleAfter)
+}
+
+func (e *Engine) hasSnapshot() bool {
+	return e.synced && e.config.Mode != NoSnapshot
+}
+
+// TakeWake reports whether kube-scheduler should retry its pending pods because
+// of something that happened since the last call.
+func (e *Engine) TakeWake() bool {
+	e.lock()
+	defer e.unlock()
+	wake := e.wake
+	e.wake = false
+	if wake {
+		for _, pod := range e.known.pending {
+			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}

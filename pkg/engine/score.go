@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/berth/berth/pkg/placement"
+)
+
+// score gives each node the lowest score among the pod's classes that it has.
+func (e *Engine) score(req Request) []uint8 {
+	d := e.demandOf(req.Pod, req.Whole)
+	if d.empty() {
+		return nil
+	}
+	scores := make([]uint8, len(req.Nodes))
+	if d.obstacle.Reason != placement.Fits {
+		return scores
+	}
+	const unscored = math.MaxUint8
+	for i := range scores {
+		scores[i] = unscored
+	}
+	entries := e.lookUp(req.Nodes)
+	for _, need := range d.needs {
+		scale := need.scale
+		if scale.Scoring == placement.Spread || scale.Scoring == placement.Binpack {
+			scale.Least = math.MaxUint64
+			for i := range req.Nodes {
+				if room := need.room(req, entries, i); room.State == placement.Known {
+					scale.Least, scale.Most = min(scale.Least, room.Bytes), max(scale.Most, room.Bytes)
+				}
+			}
+		}
+		for i := range req.Nodes {
+			switch room := need.room(req, entries, i); room.State {
+			case placement.Known:
+				scores[i] = min(scores[i], scale.Score(room.Bytes))
+			case placement.Unreadable:
+				scores[i] = 0
+			case placement.Missing:
+			}
+		}
+	}
+	for i, score := range scores {
+		if score == unscored {
+			scores[i] = 0
+		}
+	}
+	return scores
+}
+
+// room is the i-th node's figure less its reservations. Holds are left out: they
+// lower every passing node alike, and all but one of them wrongly.
+func (n *need) room(req Request, entries []*node, i int) placement.Figure {
+	var room placement.Figure
+	if entries != nil {
+		if a := entries[i].account(n.pool); a != nil {
+			room = placement.Figure{Bytes: placement.Sub(a.figure.Bytes, a.reserved), State: a.figure.State}
+		}
+	}
+	if req.Whole {
+		return room.Lower(req.Nodes[i].figure(n.annotations))
+	}
+	return room
+}
