@@ -1,0 +1,138 @@
+package events
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+	"github.com/go-faster/jx"
+
+	"github.com/berth/berth/pkg/internal/text"
+)
+
+const (
+	maxBatchBytes = 16 << 20
+	// wakeHeader carries a Sink's wake in the response.
+	wakeHeader = "Berth-Wake"
+)
+
+// Handler serves a Sink over HTTP, in binary, structured and batch mode.
+// With a tokenFile, requests must carry its content as a bearer token.
+func Handler(sink Sink, tokenFile string) (http.Handler, error) {
+	if _, err := bearer(tokenFile); err != nil {
+		return nil, err
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status, err := deliver(w, r, sink, tokenFile); err != nil {
+			http.Error(w, err.Error(), status)
+		} else {
+			w.WriteHeader(status)
+		}
+	}), nil
+}
+
+func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string) (int, error) {
+	want, err := bearer(tokenFile)
+	if err != nil {
+		return http.StatusServiceUnavailable, errors.New("events-token-file cannot be read")
+	}
+	if want != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(want)) != 1 {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return http.StatusUnauthorized, errors.New("the bearer token is missing or wrong")
+	}
+	var body []byte
+	if r.ContentLength <= maxBatchBytes {
+		if body, err = io.ReadAll(io.LimitReader(r.Body, maxBatchBytes+1)); err != nil {
+			return http.StatusBadRequest, err
+		}
+	}
+	if max(r.ContentLength, int64(len(body))) > maxBatchBytes {
+		return http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than the limit of %d MiB", maxBatchBytes>>20)
+	}
+	batch, err := readBatch(r, body)
+	if err != nil {
+		return http.StatusBadRequest, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	wake, err := sink(r.Context(), batch)
+	switch {
+	case errors.Is(err, ErrOutOfOrder):
+		return http.StatusConflict, err
+	case errors.Is(err, ErrInvalid):
+		return http.StatusBadRequest, err
+	case err != nil:
+		return http.StatusServiceUnavailable, err
+	case wake:
+		w.Header().Set(wakeHeader, "true")
+	}
+	return http.StatusNoContent, nil
+}
+
+// readBatch tells the modes apart itself, because sdk-go's test for a batch fails
+// on a charset parameter and its batch parser accepts null and trailing junk.
+func readBatch(r *http.Request, body []byte) ([]event.Event, error) {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if mediaType != event.ApplicationCloudEventsJSON && mediaType != event.ApplicationCloudEventsBatchJSON {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		e, err := cehttp.NewEventFromHTTPRequest(r)
+		if err != nil {
+			return nil, fmt.Errorf("neither Content-Type nor the ce- headers describe a CloudEvent: %w", err)
+		}
+		return []event.Event{*e}, nil
+	}
+
+	var batch []event.Event
+	readEvent := func(d *jx.Decoder) error {
+		raw, err := d.Raw()
+		if err != nil {
+			return err
+		}
+		var e event.Event
+		if err := e.UnmarshalJSON(raw); err != nil {
+			return err
+		}
+		batch = append(batch, e)
+		return e.Validate()
+	}
+	d := jx.DecodeBytes(body)
+	var err error
+	if mediaType == event.ApplicationCloudEventsJSON {
+		err = readEvent(d)
+	} else {
+		err = d.Arr(readEvent)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the body is not %s: %.300s", mediaType, strings.ReplaceAll(err.Error(), "callback: ", ""))
+	}
+	if !errors.Is(d.Skip(), io.EOF) {
+		return nil, errors.New("the body goes on after its JSON")
+	}
+	return batch, nil
+}
+
+// bearer is the Authorization header that a token file stands for. The file is
+// read on every use, so that the token can be rotated.
+func bearer(tokenFile string) (string, error) {
+	if tokenFile == "" {
+		return "", nil
+	}
+	content, err := os.ReadFile(tokenFile)
+	if err == nil {
+		content, err = io.ReadAll(text.Reader(bytes.NewReader(content)))
+	}
+	if err != nil {
+		return "", fmt.Errorf("events-token-file: %w", err)
+	}
+	token := strings.TrimSpace(string(content))
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("events-token-file: %q must hold one word of printable ASCII", tokenFile)
+	}
+	return "Bearer " + token, nil
+}

@@ -1,0 +1,123 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
+
+	"github.com/berth/berth/pkg/engine"
+)
+
+// The ways in which a Sink refuses a batch. It then has applied none of it.
+var (
+	// ErrOutOfOrder asks for a new stream.
+	ErrOutOfOrder = errors.New("out of order")
+	ErrInvalid    = errors.New("invalid event")
+)
+
+// A Sink takes a batch of events, all or nothing. A batch is safe to repeat.
+// wake asks the sender to have kube-scheduler retry its pending pods.
+type Sink func(ctx context.Context, batch []event.Event) (wake bool, err error)
+
+// A Batch is the new events of a delivery that was found valid and in order.
+type Batch struct {
+	Changes []engine.Change
+	// Beat is set if the batch has a heartbeat, and Owner if the last one had data.
+	Beat  bool
+	Owner *Owner
+}
+
+// NewReceiver returns a Sink that follows one stream at a time and passes its
+// events on to apply, one batch at a time.
+func NewReceiver(apply func(Batch) (wake bool)) Sink {
+	var (
+		mu sync.Mutex
+		at position
+	)
+	return func(_ context.Context, events []event.Event) (bool, error) {
+		messages := make([]message, len(events))
+		for i := range events {
+			if err := messages[i].read(&events[i]); err != nil {
+				return false, fmt.Errorf("%w: number %d of %d: %w", ErrInvalid, i+1, len(events), err)
+			}
+		}
+
+		mu.Lock()
+		defer mu.Unlock()
+		next, batch := at, Batch{Changes: make([]engine.Change, 0, len(messages))}
+		for _, m := range messages {
+			fresh, err := next.advance(m)
+			if err != nil {
+				return false, err
+			}
+			if !fresh {
+				continue
+			}
+			batch.Changes = append(batch.Changes, m.change)
+			if m.change.Op == engine.Heartbeat {
+				batch.Beat, batch.Owner = true, m.owner
+			}
+		}
+		at = next
+		return apply(batch), nil
+	}
+}
+
+type message struct {
+	source   string
+	sequence uint64
+	change   engine.Change
+	owner    *Owner
+}
+
+func (m *message) read(e *event.Event) error {
+	if e.Context == nil || e.SpecVersion() != event.CloudEventsVersionV1 {
+		return errors.New("specversion must be 1.0")
+	}
+	if err := e.Validate(); err != nil {
+		return err
+	}
+	text, err := types.Format(e.Extensions()[sequenceExtension])
+	if err == nil {
+		m.sequence, err = strconv.ParseUint(text, 10, 64)
+	}
+	if err != nil || m.sequence == 0 {
+		return errors.New("the extension sequence must be a number from 1")
+	}
+	m.source = e.Source()
+	m.change, m.owner, err = Parse(e.Type(), e.Data())
+	return err
+}
+
+// A position is how far a stream has got.
+type position struct {
+	source   string
+	sequence uint64
+	syncing  bool
+}
+
+// advance is false for an event that has been seen.
+func (p *position) advance(m message) (bool, error) {
+	if m.source != p.source {
+		if m.change.Op != engine.Begin || m.sequence != 1 {
+			return false, fmt.Errorf("%w: source %.80q is new, and must open with %s at sequence 1", ErrOutOfOrder, m.source, SyncBegin)
+		}
+		*p = position{source: m.source}
+	}
+	switch {
+	case m.sequence <= p.sequence:
+		return false, nil
+	case m.sequence != p.sequence+1:
+		return false, fmt.Errorf("%w: sequence %d came after %d", ErrOutOfOrder, m.sequence, p.sequence)
+	case m.change.Op == engine.End && !p.syncing:
+		return false, fmt.Errorf("%w: %s without %s", ErrInvalid, SyncEnd, SyncBegin)
+	}
+	p.sequence++
+	p.syncing = m.change.Op == engine.Begin || p.syncing && m.change.Op != engine.End
+	return true, nil
+}

@@ -1,0 +1,178 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+var errNotScalar = errors.New("expected one value, not a map")
+
+func one[T comparable](target *T, parse func(string) (T, error)) setter {
+	return func(v value) (_ string, err error) {
+		if v.isMap {
+			return "", errNotScalar
+		}
+		*target, err = parse(v.text)
+		return fmt.Sprint(*target), err
+	}
+}
+
+// optional is one for a setting that can be turned off.
+func optional[T comparable](target *T, parse func(string) (T, error)) setter {
+	return func(v value) (string, error) {
+		if !v.isMap && slices.Contains([]string{"", "off", "none", "false"}, strings.ToLower(v.text)) {
+			*target = *new(T)
+			return "", nil
+		}
+		return one(target, parse)(v)
+	}
+}
+
+// many reads a map from a file's entries, or from text such as ssd:5,hdd=10.
+func many[T comparable](target *map[string]T, parse func(string) (T, error)) setter {
+	return func(v value) (string, error) {
+		for item := range strings.SplitSeq(v.text, ",") {
+			if item = strings.TrimSpace(item); item != "" && item != "{}" {
+				key, text, _ := strings.Cut(strings.Replace(item, "=", ":", 1), ":")
+				v.entries = append(v.entries, entry{strings.TrimSpace(key), strings.TrimSpace(text)})
+			}
+		}
+		*target = map[string]T{}
+		var faults []error
+		var plain []string
+		for _, e := range v.entries {
+			parsed, err := parse(e.text)
+			_, repeated := (*target)[e.key]
+			switch _, nameErr := className(e.key); {
+			case e.text == "":
+				faults = append(faults, fmt.Errorf("%q has no value: write class:value, and a decimal with a point", e.key))
+			case nameErr != nil:
+				faults = append(faults, nameErr)
+			case repeated:
+				faults = append(faults, fmt.Errorf("%q is given twice", e.key))
+			case err != nil:
+				faults = append(faults, fmt.Errorf("%s: %w", e.key, err))
+			}
+			(*target)[e.key] = parsed
+			plain = append(plain, fmt.Sprintf("%s:%v", e.key, parsed))
+		}
+		slices.Sort(plain)
+		return strings.Join(plain, ","), errors.Join(faults...)
+	}
+}
+
+var (
+	decimal     = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+	leadingZero = regexp.MustCompile(`^\+?0\d`)
+	nameForm    = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`)
+)
+
+func divisor(text string) (float64, error) {
+	number, err := strconv.ParseFloat(text, 64)
+	switch {
+	case strings.Contains(text, ","):
+		return 0, fmt.Errorf("%q is ambiguous: write a number with a decimal point and no commas", text)
+	case leadingZero.MatchString(text) && decimal.MatchString(text):
+		return 0, fmt.Errorf("%q is ambiguous, octal or decimal: drop the leading zero", text)
+	case err != nil || !decimal.MatchString(text) || number <= 0 || math.IsInf(number, 0):
+		return 0, fmt.Errorf("%q is not a finite decimal number above 0", text)
+	}
+	return number, nil
+}
+
+func className(text string) (string, error) {
+	if !nameForm.MatchString(text) {
+		return "", fmt.Errorf("%q is not a class name: use letters, digits, '-', '_' and '.'", text)
+	}
+	return text, nil
+}
+
+func path(text string) (string, error) { return text, nil }
+
+func boolean(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%q is neither true nor false", text)
+	}
+	return on, nil
+}
+
+func feed(text string) (Feed, error) {
+	switch feed := Feed(strings.ToLower(text)); feed {
+	case FeedNone, FeedSidecar, FeedInformer:
+		return feed, nil
+	}
+	return "", fmt.Errorf("%q is not one of sidecar, informer, none", text)
+}
+
+func duration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil || d <= 0 || d > 10*time.Minute {
+		return 0, fmt.Errorf("%q is not a time above 0 and up to 10m, such as 10s", text)
+	}
+	return d, nil
+}
+
+func fileSize(text string) (Size, error) {
+	size, err := placement.ParseSize(text)
+	if err != nil || size < 1<<10 {
+		return 0, fmt.Errorf("%q is not a size of 1Ki or more, such as 256Mi", text)
+	}
+	return Size(size), nil
+}
+
+// address takes HOST:PORT, :PORT or a bare port.
+func address(text string) (string, error) {
+	full := text
+	if !strings.Contains(text, ":") {
+		full = ":" + text
+	}
+	host, port, err := net.SplitHostPort(full)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil || strings.ContainsAny(host, " /@") {
+		return "", fmt.Errorf("%q is not an address such as 127.0.0.1:8000 or :8000", text)
+	}
+	return full, nil
+}
+
+func hostPort(text string) (string, error) {
+	if full, err := address(text); err != nil || strings.HasPrefix(full, ":") {
+		return "", fmt.Errorf("%q is not a HOST:PORT", text)
+	}
+	return text, nil
+}
+
+// ParseURL accepts an http or https URL to which a route can be appended.
+func ParseURL(text string) (string, error) {
+	u, err := url.Parse(text)
+	if err == nil && u.User != nil {
+		return "", fmt.Errorf("%q must not hold a user or password", u.Redacted())
+	}
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(text, "?# ") {
+		return "", fmt.Errorf("%q is not a URL such as http://127.0.0.1:9251", text)
+	}
+	return strings.TrimRight(text, "/"), nil
+}
+
+func objectKey(text string) (object.Key, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return object.Key{}, fmt.Errorf("%q is not a NAMESPACE/NAME", text)
+	}
+	return object.Key{Namespace: namespace, Name: name}, nil
+}

@@ -1,0 +1,81 @@
+// Package settings reads berth's settings. A flag beats the environment, which
+// beats the file, which beats the default. Every fault is reported at once.
+package settings
+
+import (
+	"go.uber.org/zap/zapcore"
+
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// Feed is where the function's snapshot comes from.
+type Feed string
+
+// The feeds.
+const (
+	FeedNone     Feed = "none"
+	FeedSidecar  Feed = "sidecar"
+	FeedInformer Feed = "informer"
+)
+
+// A Size is a number of bytes.
+type Size uint64
+
+func (s Size) String() string { return placement.FormatSize(uint64(s)) }
+
+// Settings is the effective settings. An empty string or key turns its feature off.
+type Settings struct {
+	placement.Policy
+
+	Listen           string
+	MetricsListen    string
+	ProfilingAddress string
+	LogLevel         zapcore.Level
+
+	Feed            Feed
+	Snapshot        string
+	EventsListen    string
+	EventsTokenFile string
+
+	Record        string
+	RecordMaxSize Size
+	ShadowOf      string
+
+	WebhookListen string
+	TLSCertFile   string
+	TLSKeyFile    string
+
+	Kubeconfig string
+	Sink       string
+	Lease      object.Key
+	Advertise  string
+	WakeObject object.Key
+
+	// Values lists each setting as it was written, and where.
+	Values []Value
+	// Warnings are about what was passed over.
+	Warnings []string
+
+	file    string
+	content []byte
+}
+
+// A Value is one effective setting.
+type Value struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Source Source `json:"source"`
+}
+
+// Source is where a Value came from.
+type Source string
+
+// The sources, weakest first.
+const (
+	FromDefault     Source = "default"
+	fromRecording   Source = "recording"
+	FromFile        Source = "file"
+	FromEnvironment Source = "environment"
+	FromFlag        Source = "flag"
+)
