@@ -1,0 +1,160 @@
+package informer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/berth/berth/pkg/events"
+)
+
+const (
+	// batchBytes keeps each batch's turn at the function's lock short.
+	batchBytes = 128 << 10
+	// tick is how soon a failed batch is tried again, and a new owner is announced.
+	tick = 100 * time.Millisecond
+)
+
+// A feed sends the mirror to the sink. Only its own goroutine touches it.
+type feed struct {
+	*Informer
+	// stream is nil until the next sync.
+	stream *events.Stream
+	beaten lastTime
+	// announced is the owner in the last heartbeat.
+	announced events.Owner
+	failing   bool
+}
+
+func (f *feed) run(ctx context.Context) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			f.signOff(ctx)
+			return
+		case <-ticker.C:
+		case <-f.mirror.poke:
+		}
+		if err := f.step(ctx); err != nil && ctx.Err() == nil {
+			f.telemetry.Log.Warn("starting a new stream", zap.Error(err))
+			f.stream = nil
+			if errors.Is(err, events.ErrInvalid) {
+				sleep(ctx, 5*time.Second)
+			}
+		}
+	}
+}
+
+// step sends whatever is due. An error means that the stream is lost.
+func (f *feed) step(ctx context.Context) error {
+	healthy := f.healthy()
+	updates, continuous := f.mirror.takeChanges()
+	if !continuous {
+		f.stream = nil
+	}
+	opening := f.stream == nil
+	if opening {
+		if !healthy {
+			return nil
+		}
+		f.stream, updates = events.NewStream("sidecar"), f.mirror.takeAll()
+	}
+	// A heartbeat vouches for all before it. One ends each sync, so that no function
+	// has a snapshot without knowing whether it shares the ledger.
+	if healthy && (opening || !f.beaten.within(heartbeatInterval-tick/2) || f.election.owner() != f.announced) {
+		updates = append(updates, update{eventType: events.Heartbeat})
+	}
+	started, count := time.Now(), len(updates)
+	for len(updates) > 0 {
+		var batch []event.Event
+		batch, updates = f.nextBatch(updates)
+		if err := f.deliver(ctx, batch); err != nil {
+			return err
+		}
+		if !opening || len(updates) == 0 {
+			f.election.acknowledged()
+		}
+	}
+	if opening {
+		f.telemetry.Log.Info("synced", zap.Int("events", count), zap.Duration("took", time.Since(started)))
+	}
+	return nil
+}
+
+func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) {
+	for size := 0; len(updates) > 0 && (size < batchBytes || updates[0].data == nil); updates = updates[1:] {
+		u := updates[0]
+		if u.eventType == events.Heartbeat {
+			f.beaten.mark()
+			u.data = f.announce(f.election.owner())
+		}
+		batch = append(batch, f.stream.Next(u.eventType, u.data))
+		size += len(u.data)
+	}
+	return batch, updates
+}
+
+// announce is a heartbeat's data.
+func (f *feed) announce(owner events.Owner) []byte {
+	if f.announced = owner; f.election == nil {
+		return nil
+	}
+	data, err := json.Marshal(owner)
+	if err != nil {
+		panic(err) // A string and a bool always marshal.
+	}
+	return data
+}
+
+// deliver repeats a batch until the sink has taken or refused it.
+func (f *feed) deliver(ctx context.Context, batch []event.Event) error {
+	for {
+		err := f.send(ctx, batch)
+		if err == nil {
+			f.failing = false
+			return nil
+		}
+		f.election.unacknowledged()
+		if errors.Is(err, events.ErrOutOfOrder) || errors.Is(err, events.ErrInvalid) || !sleep(ctx, tick) {
+			return err
+		}
+		if !f.failing {
+			f.telemetry.Log.Warn("the function takes no events; trying on", zap.Error(err))
+		}
+		f.failing = true
+	}
+}
+
+func (f *feed) send(ctx context.Context, batch []event.Event) error {
+	ctx, span := f.telemetry.Tracer.Start(ctx, "send events",
+		trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(attribute.Int("berth.events", len(batch))))
+	defer span.End()
+	wake, err := f.sink(ctx, batch)
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+	}
+	if wake {
+		signal(f.wake)
+	}
+	return err
+}
+
+// signOff takes the ledger from the function before the Lease goes to another.
+// If it does not get through, the function's ownership lapses by itself.
+func (f *feed) signOff(ctx context.Context) {
+	if f.stream == nil || !f.announced.Self {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = f.send(ctx, []event.Event{f.stream.Next(events.Heartbeat, f.announce(events.Owner{}))})
+}

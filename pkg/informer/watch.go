@@ -1,0 +1,112 @@
+package informer
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth/berth/pkg/object"
+)
+
+// absentRetry is how soon a CRD that is installed, or a right that is granted, is noticed.
+const absentRetry = 15 * time.Second
+
+// A watcher keeps one shelf of the mirror current. It is both the source and the store
+// of a client-go Reflector: the list goes to the shelf page by page, trimmed, so that
+// the cluster's whole objects are never in memory together.
+type watcher struct {
+	Resource
+	cluster *Cluster
+	mirror  *mirror
+	shelf   *shelf
+	log     *zap.Logger
+}
+
+func (w *watcher) run(ctx context.Context) {
+	source := &cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}
+	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, w), nil, w, cache.ReflectorOptions{
+		Name:            w.Resource.Resource,
+		TypeDescription: string(w.Kind),
+		// The default backs off for up to a minute, and storage pods wait all that while.
+		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 10, Cap: 3 * time.Second},
+	}).RunWithContext(ctx)
+}
+
+// IsWatchListSemanticsUnSupported tells the Reflector to call list. It would gather a streamed one whole.
+func (*watcher) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	for first := true; ; first = false {
+		w.mirror.beginList(w.shelf)
+		version, err := w.cluster.list(ctx, w.Resource, func(item runtime.Object) error { return w.store(item, true) })
+		if err != nil && !w.absent(err) {
+			return nil, err
+		}
+		w.mirror.endList(w.shelf)
+		if err == nil {
+			return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
+		}
+		if first && apierrors.IsForbidden(err) {
+			w.log.Warn("going on without a resource", zap.String("resource", w.Resource.Resource), zap.Error(err))
+		}
+		w.mirror.setCurrent(w.shelf, true)
+		if !sleep(ctx, absentRetry) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (w *watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	opened, err := w.cluster.listWatch(w.Resource).WatchWithContext(ctx, options)
+	w.mirror.setCurrent(w.shelf, err == nil || w.absent(err))
+	if err != nil {
+		return nil, err
+	}
+	return observedWatch{opened, w}, nil
+}
+
+// An observedWatch notes its own end: the Reflector stops every watch that it leaves.
+type observedWatch struct {
+	watch.Interface
+	watcher *watcher
+}
+
+func (o observedWatch) Stop() {
+	o.watcher.mirror.setCurrent(o.watcher.shelf, false)
+	o.Interface.Stop()
+}
+
+// store leaves out an object that it cannot read, so that one such object does not stop the feed.
+func (w *watcher) store(item runtime.Object, present bool) error {
+	accessor, err := meta.Accessor(item)
+	if err != nil {
+		return err
+	}
+	key := object.Key{Namespace: accessor.GetNamespace(), Name: accessor.GetName()}.String()
+	var data []byte
+	if present {
+		if o, err := trim(w.Kind, item); err != nil {
+			w.log.Warn("leaving out an object", zap.String("object", key), zap.Error(err))
+		} else if o != nil {
+			data = object.Encode(o)
+		}
+	}
+	w.mirror.set(w.shelf, key, data)
+	return nil
+}
+
+// These implement cache.ReflectorStore, whose signatures are untyped.
+
+func (w *watcher) Add(item any) error        { return w.store(item.(runtime.Object), true) }
+func (w *watcher) Update(item any) error     { return w.store(item.(runtime.Object), true) }
+func (w *watcher) Delete(item any) error     { return w.store(item.(runtime.Object), false) }
+func (*watcher) Replace([]any, string) error { return nil }
+func (*watcher) Resync() error               { return nil }

@@ -1,0 +1,84 @@
+// Package replay writes recordings and runs them. A recording is one structured
+// CloudEvent a line: the feed's events, the settings and the decisions, each with
+// its time. docs/recordings.md describes the format.
+package replay
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/placement"
+	"github.com/berth/berth/pkg/settings"
+)
+
+// The event types that only recordings have.
+const (
+	typeSettings = "local.berth.settings"
+	typeDecision = "local.berth.decision"
+	typeLedger   = "local.berth.ledger"
+)
+
+const (
+	// formatVersion rises when a release writes what earlier ones would misread.
+	formatVersion = 1
+	// versionExtension is on each settings event, and so on the first line of every file.
+	versionExtension = "formatversion"
+)
+
+// A decision is the data of a typeDecision event. Request and Answer are extender JSON.
+type decision struct {
+	Verb    engine.Verb     `json:"verb"`
+	Request json.RawMessage `json:"request"`
+	Answer  json.RawMessage `json:"answer"`
+}
+
+// encodeConfig uses the keys of the settings file, and four of its own.
+func encodeConfig(c engine.Config) ([]byte, error) {
+	return json.Marshal(struct {
+		Mode               engine.Mode                  `json:"mode"`
+		DryRun             bool                         `json:"dry-run,omitempty"`
+		Legacy             bool                         `json:"use-legacy,omitempty"`
+		SameNode           bool                         `json:"same-node-preference,omitempty"`
+		DefaultDivisor     float64                      `json:"default-divisor"`
+		Divisors           map[string]float64           `json:"divisors,omitempty"`
+		Scoring            placement.Scoring            `json:"scoring"`
+		Scorings           map[string]placement.Scoring `json:"scorings,omitempty"`
+		DefaultDeviceClass string                       `json:"default-device-class,omitempty"`
+		Pools              map[string]string            `json:"pools,omitempty"`
+		CapacityLag        string                       `json:"capacity-lag"`
+	}{
+		c.Mode, c.DryRun, c.Legacy, c.SameNode, c.DefaultDivisor, c.Divisors,
+		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, c.CapacityLag.String(),
+	})
+}
+
+// decodeConfig lays the user's settings over the recorded ones.
+func decodeConfig(data []byte, sources settings.Sources) (config engine.Config, warnings []string, err error) {
+	config.Mode = engine.Live
+	if len(data) > 0 {
+		var keys map[string]json.RawMessage
+		own := struct {
+			Mode   *engine.Mode `json:"mode"`
+			DryRun *bool        `json:"dry-run"`
+		}{&config.Mode, &config.DryRun}
+		if json.Unmarshal(data, &keys) != nil || json.Unmarshal(data, &own) != nil {
+			return config, nil, errors.New("the settings must be a JSON object, whose mode is text and whose dry-run is true or false")
+		}
+		delete(keys, "mode")
+		delete(keys, "dry-run")
+		if sources.Recorded, err = json.Marshal(keys); err != nil {
+			return config, nil, err
+		}
+	}
+	if config.Mode != engine.Live && config.Mode != engine.Fixed && config.Mode != engine.NoSnapshot {
+		return config, nil, fmt.Errorf("mode %.40q is not one of live, fixed, none", config.Mode)
+	}
+	s, err := sources.Load()
+	if err != nil {
+		return config, nil, err
+	}
+	config.Policy = s.Policy
+	return config, s.Warnings, nil
+}

@@ -1,0 +1,136 @@
+package replay
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/settings"
+)
+
+const batchBytes = 1 << 20
+
+// remote plays to a running berth. That has a clock of its own, so the recorded pace is kept.
+type remote struct {
+	// url is empty if only events are sent.
+	url    string
+	client *http.Client
+	sink   events.Sink
+	warn   func(string)
+
+	stream *events.Stream
+	batch  []event.Event
+	size   int
+	// origin is the first recorded time, and started when it was played.
+	origin, started time.Time
+}
+
+func newRemote(to string, sources settings.Sources, warn func(string)) (*remote, error) {
+	s, err := sources.Load()
+	if err != nil {
+		return nil, err
+	}
+	r := &remote{warn: warn, stream: events.NewStream("replay"), client: &http.Client{Transport: &http.Transport{}, Timeout: 10 * time.Second}}
+	if r.url, err = settings.ParseURL(to); err != nil {
+		return nil, fmt.Errorf("--to: %w", err)
+	}
+	if strings.HasSuffix(r.url, "/events") {
+		s.Sink, r.url = r.url, ""
+	}
+	r.sink, err = events.NewSender(s.Sink, s.EventsTokenFile)
+	return r, err
+}
+
+func (r *remote) advance(ctx context.Context, to time.Time) error {
+	if r.origin.IsZero() {
+		r.origin, r.started = to, time.Now()
+	}
+	due := r.started.Add(to.Sub(r.origin))
+	if time.Until(due) <= 0 {
+		return nil
+	}
+	if err := r.finish(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(time.Until(due)):
+		return nil
+	}
+}
+
+func (r *remote) configure([]byte) error {
+	r.warn("a running berth keeps its own settings, so the recorded ones are passed over")
+	return nil
+}
+
+func (r *remote) restore(ledger []byte) error {
+	var open struct{ Holds []json.RawMessage }
+	err := json.Unmarshal(ledger, &open)
+	if len(open.Holds) > 0 {
+		r.warn("holds that were open at a checkpoint cannot be sent to a running berth")
+	}
+	return err
+}
+
+func (r *remote) feed(ctx context.Context, change engine.Change, data []byte) error {
+	if change.Op != engine.Put && change.Op != engine.Delete {
+		data = nil
+	}
+	r.batch = append(r.batch, r.stream.Next(events.TypeOf(change.Op), data))
+	if r.size += len(data) + 256; r.size < batchBytes {
+		return nil
+	}
+	return r.finish(ctx)
+}
+
+func (r *remote) finish(ctx context.Context) error {
+	if len(r.batch) == 0 {
+		return nil
+	}
+	_, err := r.sink(ctx, r.batch)
+	r.batch, r.size = r.batch[:0], 0
+	if err != nil {
+		return fmt.Errorf("sending events, which needs feed: sidecar and its address as --sink: %w", err)
+	}
+	return nil
+}
+
+func (r *remote) ask(ctx context.Context, req *extender.Request, body []byte) (extender.Result, error) {
+	if r.url == "" {
+		r.warn("--to names the events route, so decisions are passed over")
+		return extender.Result{}, errUnanswered
+	}
+	if err := r.finish(ctx); err != nil {
+		return extender.Result{}, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/"+string(req.Verb), bytes.NewReader(body))
+	if err != nil {
+		return extender.Result{}, err
+	}
+	post.Header.Set("Content-Type", "application/json")
+	resp, err := r.client.Do(post)
+	if err != nil {
+		return extender.Result{}, err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxLineBytes))
+	if err != nil {
+		return extender.Result{}, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return extender.Result{}, fmt.Errorf("%s answered %d %.200q", post.URL, resp.StatusCode, answer)
+	}
+	return extender.ParseResult(req.Verb, answer)
+}

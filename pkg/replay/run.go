@@ -1,0 +1,186 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/settings"
+)
+
+type options struct {
+	settings settings.Sources
+	to       string
+	// differ is called for each decision that comes out differently.
+	differ func(difference)
+	// warn is called once for each thing that is passed over.
+	warn func(string)
+}
+
+// A difference is a decision that came out differently.
+type difference struct {
+	Line int         `json:"line"`
+	Verb engine.Verb `json:"verb"`
+	Pod  string      `json:"pod"`
+	// Changes reads "node: recorded -> replayed".
+	Changes []string `json:"changes"`
+}
+
+// A summary counts what was run.
+type summary struct {
+	Events      int `json:"events"`
+	Decisions   int `json:"decisions"`
+	Differences int `json:"differences"`
+	// CutAt is the number of the last line if that is incomplete, or else 0.
+	CutAt int `json:"cutAt,omitempty"`
+}
+
+// A player is the berth that a recording is played to.
+type player interface {
+	// advance moves on to an event's time.
+	advance(ctx context.Context, to time.Time) error
+	configure(data []byte) error
+	feed(ctx context.Context, change engine.Change, data []byte) error
+	restore(ledger []byte) error
+	ask(ctx context.Context, req *extender.Request, body []byte) (extender.Result, error)
+	finish(ctx context.Context) error
+}
+
+// errUnanswered is from a player that takes events only.
+var errUnanswered = errors.New("no answer")
+
+// play runs a recording. Its memory follows the size of the cluster, not of the file.
+func play(ctx context.Context, recording io.Reader, options options) (summary, error) {
+	var warned []string
+	warn := func(warning string) {
+		if len(warned) < 100 && !slices.Contains(warned, warning) {
+			warned = append(warned, warning)
+			options.warn(warning)
+		}
+	}
+	r := run{differ: options.differ}
+	var err error
+	if options.to == "" {
+		r.player, err = newLocal(options.settings, warn)
+	} else {
+		r.player, err = newRemote(options.to, options.settings, warn)
+	}
+	if err != nil {
+		return summary{}, err
+	}
+	for lines := newReader(recording); ; {
+		l, err := lines.next()
+		if errors.Is(err, errCut) {
+			r.CutAt, err = l.number, io.EOF
+		}
+		if errors.Is(err, io.EOF) && r.Events == 0 {
+			return r.summary, errors.New("the recording has no events")
+		} else if errors.Is(err, io.EOF) {
+			return r.summary, r.player.finish(ctx)
+		}
+		if err == nil {
+			err = cmp.Or(ctx.Err(), r.step(ctx, l))
+		}
+		if err != nil {
+			return r.summary, fmt.Errorf("line %d: %w", l.number, err)
+		}
+	}
+}
+
+type run struct {
+	summary
+	player player
+	differ func(difference)
+	// begun is set once a sync has begun, syncing until it ends.
+	begun, syncing bool
+	request        extender.Request
+}
+
+func (r *run) step(ctx context.Context, l line) error {
+	r.Events++
+	if !l.Time.IsZero() {
+		if err := r.player.advance(ctx, l.Time); err != nil {
+			return err
+		}
+	}
+	switch l.Type {
+	case typeSettings:
+		return r.player.configure(l.Data)
+	case typeLedger:
+		return r.player.restore(l.Data)
+	case typeDecision:
+		if err := r.standIn(ctx, l); err != nil {
+			return err
+		}
+		return r.decide(ctx, l)
+	}
+	change, _, err := events.Parse(l.Type, l.Data)
+	switch {
+	case err != nil:
+	case change.Op == engine.End && !r.syncing:
+		err = fmt.Errorf("%s without %s", events.SyncEnd, events.SyncBegin)
+	case change.Op == engine.Begin || change.Op == engine.End:
+		r.begun, r.syncing = true, change.Op == engine.Begin
+	default:
+		err = r.standIn(ctx, l)
+	}
+	if err != nil {
+		return err
+	}
+	return r.player.feed(ctx, change, l.Data)
+}
+
+// standIn plays the sidecar's part around a hand-written event, which is one
+// without a source: an empty sync at first, and a heartbeat before each decision.
+func (r *run) standIn(ctx context.Context, l line) error {
+	var ops []engine.Op
+	if l.Source == "" && !r.begun {
+		r.begun, ops = true, append(ops, engine.Begin, engine.End)
+	}
+	if l.Source == "" && l.Type == typeDecision {
+		ops = append(ops, engine.Heartbeat)
+	}
+	for _, op := range ops {
+		if err := r.player.feed(ctx, engine.Change{Op: op}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) decide(ctx context.Context, l line) error {
+	var d decision
+	if json.Unmarshal(l.Data, &d) != nil || d.Request == nil || d.Answer == nil {
+		return errors.New("a decision's data must have a verb, a request and an answer")
+	}
+	if !slices.Contains([]engine.Verb{engine.Predicate, engine.Prioritize, engine.Preempt, engine.SameNode}, d.Verb) {
+		return fmt.Errorf("verb %.40q is not one of predicate, prioritize, preempt, same-node/prioritize", d.Verb)
+	}
+	if err := r.request.Decode(d.Verb, d.Request); err != nil {
+		return fmt.Errorf("request: %w", err)
+	}
+	want, err := extender.ParseResult(d.Verb, d.Answer)
+	if err != nil {
+		return fmt.Errorf("answer: %w", err)
+	}
+	got, err := r.player.ask(ctx, &r.request, d.Request)
+	if errors.Is(err, errUnanswered) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.Decisions++
+	if changes := extender.Diff(want, got); len(changes) > 0 {
+		r.Differences++
+		r.differ(difference{l.number, d.Verb, r.request.Pod.String(), changes})
+	}
+	return nil
+}
