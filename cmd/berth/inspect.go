@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/pkg/replay"
+	"github.com/berth/berth/pkg/settings"
+)
+
+const allUsage = "list every node, however many"
+
+func nodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "nodes",
+		Short:   "Show the room and score of each node",
+		Long:    "Show the room and score of each node. Exits 1 if a node's figure is unreadable or absurd.",
+		Example: "  berth nodes\n  berth nodes --snapshot cluster.json --default-divisor 12",
+		Args:    cobra.NoArgs,
+	}
+	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Cluster), addFormat(cmd)
+	all := cmd.Flags().Bool("all", false, allUsage)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		_, cluster, err := loadCluster(cmd, sources)
+		if err != nil {
+			return err
+		}
+		return output.write(cmd, cluster.Nodes(*all))
+	}
+	return cmd
+}
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "explain [NAMESPACE/]POD",
+		Short:   "Say why a pod goes where it does",
+		Long:    "Say why a pod goes where it does. Exits 1 if no node passes.",
+		Example: "  berth explain default/db-0\n  berth explain db-0 --snapshot cluster.json -o json",
+		Args:    oneArgument,
+	}
+	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Cluster), addFormat(cmd)
+	all := cmd.Flags().Bool("all", false, allUsage)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		_, cluster, err := loadCluster(cmd, sources)
+		if err != nil {
+			return err
+		}
+		explanation, err := cluster.Explain(args[0], *all)
+		if err != nil {
+			return err
+		}
+		return output.write(cmd, explanation)
+	}
+	return cmd
+}
+
+func replayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Run a recording and report where decisions differ",
+		Long: "Run a recording and report where decisions differ, as recorded -> replayed. Exits 1 if any do.\n" +
+			"Settings given here override the recorded ones. FILE may be - for standard input.",
+		Example: "  berth replay burst.jsonl\n  berth replay burst.jsonl --scoring binpack\n  berth replay burst.jsonl --to http://127.0.0.1:8000",
+		Args:    oneArgument,
+	}
+	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Sender), addFormat(cmd)
+	to := cmd.Flags().String("to", "", "`URL` of a running berth to ask; its events go to --sink")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		run := replay.Command{Settings: sources, To: *to, JSON: *output == "json", Out: cmd.OutOrStdout(), Status: cmd.ErrOrStderr()}
+		same, err := run.Run(cmd.Context(), args[0])
+		if err == nil && !same {
+			return errFound
+		}
+		return err
+	}
+	return cmd
+}
+
+func oneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("expected one argument, not %d: %s", len(args), cmd.UseLine())
+	}
+	return nil
+}

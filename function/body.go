@@ -1,0 +1,92 @@
+package function
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync/atomic"
+)
+
+const (
+	maxInFlightBytes = 512 << 20
+	// firstRead is the most that a client is charged before it has sent anything.
+	firstRead = 64 << 10
+	growth    = 16
+)
+
+// A refusal is a request's failure, with the status to answer it with.
+type refusal struct {
+	status  int
+	message string
+}
+
+var errBusy = &refusal{http.StatusServiceUnavailable, fmt.Sprintf("request bodies in flight are at the limit of %d MiB", maxInFlightBytes>>20)}
+
+func tooLarge(limit int) *refusal {
+	return &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than the limit of %d MiB", limit>>20)}
+}
+
+// A bodyBudget bounds the request bodies in memory. A body is charged in steps as it
+// arrives, so a client cannot take the budget from others by declaring much and sending little.
+type bodyBudget struct{ used atomic.Int64 }
+
+// A body is a request's bytes and its share of the budget. Its memory can serve the next one.
+type body struct {
+	bytes   []byte
+	charged int
+}
+
+// read fills b, which must then be released whatever the outcome.
+func (budget *bodyBudget) read(b *body, r *http.Request, limit int) *refusal {
+	b.bytes = b.bytes[:0]
+	switch {
+	case r.ContentLength > int64(limit):
+		return tooLarge(limit)
+	case budget.used.Load()+r.ContentLength > maxInFlightBytes:
+		return errBusy
+	}
+	for {
+		if len(b.bytes) == b.charged {
+			size := nextSize(b.charged, int(r.ContentLength), limit)
+			over := budget.used.Add(int64(size-b.charged)) > maxInFlightBytes
+			if b.charged = size; over {
+				return errBusy
+			}
+			if cap(b.bytes) < size {
+				b.bytes = append(make([]byte, 0, size), b.bytes...)
+			}
+		}
+		n, err := r.Body.Read(b.bytes[len(b.bytes):b.charged])
+		b.bytes = b.bytes[:len(b.bytes)+n]
+		switch {
+		case len(b.bytes) > limit:
+			return tooLarge(limit)
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return &refusal{http.StatusRequestTimeout, "the body did not arrive in time"}
+		case err != nil:
+			return &refusal{http.StatusBadRequest, "the body cannot be read: " + err.Error()}
+		}
+	}
+}
+
+// nextSize steps up to one byte past the declared length, where the end of the body shows.
+// If there is no such length, or the body is longer, it doubles.
+func nextSize(current, declared, limit int) int {
+	if current > declared {
+		return min(max(2*current, firstRead), limit+1)
+	}
+	size := declared + 1
+	for size > firstRead && size/growth > current {
+		size /= growth
+	}
+	return size
+}
+
+func (budget *bodyBudget) release(b *body) {
+	budget.used.Add(-int64(b.charged))
+	b.charged = 0
+}

@@ -1,0 +1,136 @@
+package function
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/placement"
+)
+
+const (
+	maxRequestBytes = 256 << 20
+	// answerTime leaves a margin to the 5 s at which kube-scheduler gives up.
+	answerTime = 3 * time.Second
+	// maxPooledBytes is the largest body whose memory is kept for the next request.
+	maxPooledBytes = 64 << 20
+)
+
+// A call is the memory of one extender request.
+type call struct {
+	extender.Request
+	body body
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// extend answers one of kube-scheduler's verbs.
+func (s *service) extend(verb engine.Verb) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		deadline := time.Now().Add(answerTime)
+		c := calls.Get().(*call)
+		defer func() {
+			if s.bodies.release(&c.body); cap(c.body.bytes) <= maxPooledBytes {
+				calls.Put(c)
+			}
+		}()
+		if !s.receive(w, r, &c.body, maxRequestBytes, verb) {
+			return
+		}
+		if err := c.Decode(verb, c.body.bytes); err != nil {
+			s.refuse(w, r, &refusal{http.StatusBadRequest, err.Error()})
+			return
+		}
+		ctx, cancel := context.WithDeadline(r.Context(), deadline)
+		defer cancel()
+		if span := trace.SpanFromContext(ctx); span.IsRecording() {
+			span.SetAttributes(
+				attribute.String("k8s.namespace.name", clip(c.Pod.Namespace)),
+				attribute.String("k8s.pod.name", clip(c.Pod.Name)),
+				attribute.Int("berth.nodes", len(c.Nodes)))
+		}
+
+		switch {
+		case s.settings.ShadowOf != "" && verb != engine.SameNode:
+			s.shadow(ctx, w, c)
+		case verb == engine.Predicate && s.delegate(ctx, w, r, c):
+		default:
+			decision, inTime := s.decide(ctx, c.Request.Request)
+			if !inTime {
+				s.unready(ctx, w, c, "no answer within the limit of 3 s")
+				return
+			}
+			s.report(ctx, c, &decision)
+			writeJSON(w, c.Answer(&decision)...)
+		}
+	}
+}
+
+// receive reads a request's body, or answers with why it cannot.
+func (s *service) receive(w http.ResponseWriter, r *http.Request, b *body, limit int, verb engine.Verb) bool {
+	// Only a ResponseWriter with no connection behind it fails to take a deadline.
+	connection, now := http.NewResponseController(w), time.Now()
+	_ = connection.SetReadDeadline(now.Add(answerTime))
+	_ = connection.SetWriteDeadline(now.Add(drainTimeout))
+	refused := s.bodies.read(b, r, limit)
+	if refused == nil {
+		_ = connection.SetReadDeadline(time.Time{}) // It would cancel the request's context.
+		return true
+	}
+	w.Header().Set("Connection", "close")
+	if refused.status == http.StatusRequestTimeout && verb == engine.Predicate {
+		notReady(w, verb, "the request did not arrive within the limit of 3 s")
+	} else {
+		s.refuse(w, r, refused)
+	}
+	return false
+}
+
+// refuse also logs the cause, because kube-scheduler throws away the body of a failure.
+func (s *service) refuse(w http.ResponseWriter, r *http.Request, refused *refusal) {
+	s.Log.Warn("refused a request", zap.String("route", r.Pattern), zap.Int("status", refused.status), zap.String("cause", refused.message))
+	http.Error(w, refused.message, refused.status)
+}
+
+// decide waits for as long as the engine advises. It is false, and nothing is held, if time ran out.
+func (s *service) decide(ctx context.Context, req engine.Request) (engine.Decision, bool) {
+	started := time.Now()
+	for waited := time.Duration(0); ctx.Err() == nil; waited = time.Since(started) {
+		decision, wait := s.engine.Try(req, waited)
+		if wait == nil {
+			if waited > 0 {
+				s.metrics.waits.Record(ctx, waited.Seconds())
+			}
+			return decision, true
+		}
+		select {
+		case <-wait.Changed:
+		case <-time.After(wait.Longest):
+		case <-ctx.Done():
+		}
+	}
+	return engine.Decision{}, false
+}
+
+func (s *service) unready(ctx context.Context, w http.ResponseWriter, c *call, why string) {
+	s.metrics.reject(ctx, engine.Rejection{Reason: placement.NotReady, Nodes: len(c.Nodes)})
+	s.Log.Warn("not ready for a pod", podField(c.Pod), zap.String("verb", string(c.Verb)), zap.String("cause", why))
+	notReady(w, c.Verb, why)
+}
+
+// notReady has kube-scheduler try again. Only the answer to a predicate has a place for the cause.
+func notReady(w http.ResponseWriter, verb engine.Verb, why string) {
+	message := string(placement.NotReady) + ": " + why
+	if verb == engine.Predicate {
+		writeJSON(w, extender.ErrorAnswer(message))
+	} else {
+		http.Error(w, message, http.StatusServiceUnavailable)
+	}
+}

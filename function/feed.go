@@ -1,0 +1,61 @@
+package function
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/informer"
+	"github.com/berth/berth/pkg/settings"
+)
+
+var errStopping = errors.New("the function is stopping")
+
+// openFeed connects the engine to its events, and returns what has to run for them to arrive.
+func (s *service) openFeed(l *listeners) (run func(context.Context), err error) {
+	receive := events.NewReceiver(s.apply)
+	sink := func(ctx context.Context, batch []event.Event) (bool, error) {
+		if s.stopping.Load() {
+			return false, errStopping
+		}
+		return receive(ctx, batch)
+	}
+	switch s.settings.Feed {
+	case settings.FeedInformer:
+		in, err := informer.New(s.settings, sink, s.Telemetry)
+		if err != nil {
+			return nil, err
+		}
+		return in.Run, nil
+	case settings.FeedSidecar:
+		handler, err := events.Handler(sink, s.settings.EventsTokenFile)
+		if err != nil {
+			return nil, err
+		}
+		mux := http.NewServeMux()
+		mux.Handle("POST /events", s.observe("events", handler))
+		l.add("events-listen", s.settings.EventsListen, mux)
+	case settings.FeedNone:
+	}
+	return func(context.Context) {}, nil
+}
+
+// apply notes the owner first, so that no request finds a snapshot but takes the ledger to be unshared.
+func (s *service) apply(batch events.Batch) (wake bool) {
+	now := time.Now()
+	if batch.Beat && s.ownership.heartbeat(now, batch.Owner) {
+		s.logOwner(batch.Owner)
+	}
+	s.engine.Apply(batch.Changes...)
+	// One replica's waking is enough. The others keep theirs for when they take over.
+	switch s.ownership.role(now) {
+	case roleAlone, roleOwner, roleFallback:
+		return s.engine.TakeWake()
+	default:
+		return false
+	}
+}

@@ -1,0 +1,124 @@
+package function
+
+import (
+	"io"
+	"net/http"
+	"net/http/pprof"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/berth/berth/pkg/engine"
+)
+
+// newRoutes is what the public port serves. The route for events is never among them.
+func (s *service) newRoutes() http.Handler {
+	mux := s.metricsRoutes()
+	for _, verb := range []engine.Verb{engine.Predicate, engine.Prioritize, engine.Preempt, engine.SameNode} {
+		mux.Handle("POST /"+string(verb), s.observe(string(verb), s.extend(verb)))
+	}
+	mux.HandleFunc("GET /status", ok)
+	mux.HandleFunc("GET /health/liveness", func(w http.ResponseWriter, r *http.Request) {
+		s.engine.Ready() // Hangs, and so fails the probe, if the engine's lock is stuck.
+		ok(w, r)
+	})
+	mux.HandleFunc("GET /health/readiness", func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case s.ready():
+			ok(w, r)
+		case s.stopping.Load():
+			http.Error(w, "berth is not ready: it is stopping", http.StatusServiceUnavailable)
+		default:
+			http.Error(w, "berth is not ready: it has no fresh snapshot", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
+}
+
+func (s *service) metricsRoutes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.Metrics)
+	return mux
+}
+
+// startingRoutes answers until the settings have been read.
+var startingRoutes = func() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /status", ok)
+	mux.HandleFunc("GET /health/liveness", ok)
+	mux.HandleFunc("POST /predicate", func(w http.ResponseWriter, _ *http.Request) {
+		notReady(w, engine.Predicate, "it is starting")
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "berth is not ready: it is starting", http.StatusServiceUnavailable)
+	})
+	return mux
+}()
+
+func profilingRoutes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
+}
+
+func ok(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "ok")
+}
+
+// observe gives each request a span and a sample of its duration. Nothing that the
+// client sends becomes a label, which is why this is not otelhttp.
+func (s *service) observe(verb string, next http.Handler) http.Handler {
+	kind := trace.WithSpanKind(trace.SpanKindServer)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		started := time.Now()
+		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+		ctx, span := s.Tracer.Start(ctx, "POST /"+verb, kind)
+		defer span.End()
+
+		recorded := &statusWriter{ResponseWriter: w, status: http.StatusOK}
+		next.ServeHTTP(recorded, r.WithContext(ctx))
+
+		span.SetAttributes(attribute.Int("http.response.status_code", recorded.status))
+		if recorded.status >= http.StatusInternalServerError {
+			span.SetStatus(codes.Error, http.StatusText(recorded.status))
+		}
+		s.metrics.duration.Record(ctx, time.Since(started).Seconds(),
+			metric.WithAttributes(attribute.String("verb", verb), attribute.String("code", strconv.Itoa(recorded.status))))
+	})
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap is for http.ResponseController.
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// writeJSON sends an answer that comes in pieces.
+func writeJSON(w http.ResponseWriter, pieces ...[]byte) {
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(size))
+	for _, piece := range pieces {
+		if _, err := w.Write(piece); err != nil {
+			return // The client has gone.
+		}
+	}
+}

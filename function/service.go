@@ -1,0 +1,181 @@
+package function
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/replay"
+	"github.com/berth/berth/pkg/settings"
+	"github.com/berth/berth/pkg/telemetry"
+)
+
+// Options says what to serve.
+type Options struct {
+	Settings settings.Sources
+	// Snapshot, if not nil, stands in for the settings' feed or snapshot.
+	Snapshot []object.Object
+}
+
+// Serve runs the function on its own listener until ctx ends.
+func Serve(ctx context.Context, options Options) error {
+	s, err := start(ctx, options, true)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case err = <-s.failed:
+	}
+	return errors.Join(err, s.stop(context.WithoutCancel(ctx)))
+}
+
+// A service is a started function.
+type service struct {
+	*telemetry.Telemetry
+	// settings is as at the start. Reloads go to the engine alone.
+	settings  *settings.Settings
+	engine    *engine.Engine
+	metrics   *metrics
+	routes    http.Handler
+	bodies    bodyBudget
+	ownership ownership
+	// peers reaches the ledger's owner and the shadowed extender.
+	peers *http.Client
+	// recorder and certificate are nil while their features are off.
+	recorder    *replay.Recorder
+	certificate *certificate
+
+	servers []*http.Server
+	failed  chan error
+	// background is the work that ends when cancel is called.
+	background sync.WaitGroup
+	cancel     context.CancelFunc
+	stopping   atomic.Bool
+}
+
+// start leaves nothing running if it fails.
+func start(ctx context.Context, options Options, listen bool) (*service, error) {
+	loaded, err := options.Settings.Load()
+	if err != nil {
+		return nil, err
+	}
+	if options.Snapshot != nil {
+		loaded.Feed = settings.FeedNone
+	} else if loaded.Snapshot != "" {
+		if options.Snapshot, err = object.ReadDumpFile(loaded.Snapshot); err != nil {
+			return nil, err
+		}
+	}
+	config := engine.Config{Policy: loaded.Policy, Mode: engine.Live, DryRun: loaded.ShadowOf != ""}
+	if options.Snapshot != nil {
+		config.Mode = engine.Fixed
+	} else if loaded.Feed == settings.FeedNone {
+		config.Mode = engine.NoSnapshot
+	}
+
+	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), peers: newPeerClient(), failed: make(chan error, 1)}
+	if s.Telemetry, err = telemetry.Start(ctx, "berth", loaded.LogLevel); err != nil {
+		return nil, err
+	}
+	s.warn(loaded.Warnings)
+	if options.Snapshot != nil {
+		s.engine.Apply(engine.Sync(options.Snapshot)...)
+	}
+	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if err := s.open(ctx, listen); err != nil {
+		return nil, errors.Join(err, s.stop(context.WithoutCancel(ctx)))
+	}
+	s.background.Go(func() {
+		options.Settings.Watch(ctx, loaded, func(next *settings.Settings, err error) { s.reload(ctx, config, next, err) })
+	})
+	s.Log.Info("started", zap.String("version", telemetry.Version()), zap.String("feed", string(loaded.Feed)))
+	return s, nil
+}
+
+// open takes every port before it touches the recording, which a second berth
+// started by mistake would otherwise rotate away, and serves only once all is in place.
+func (s *service) open(ctx context.Context, listen bool) (err error) {
+	var listeners listeners
+	defer func() {
+		if err != nil {
+			listeners.close()
+		}
+	}()
+	s.routes = s.newRoutes()
+	if listen {
+		listeners.add("listen", s.settings.Listen, s.routes)
+	}
+	listeners.add("metrics-listen", s.settings.MetricsListen, s.metricsRoutes())
+	listeners.add("profiling-bind-address", s.settings.ProfilingAddress, profilingRoutes())
+	runFeed, feedErr := s.openFeed(&listeners)
+	if err := errors.Join(feedErr, s.openWebhook(&listeners), listeners.err); err != nil {
+		return err
+	}
+	if s.settings.Record != "" {
+		if s.recorder, err = replay.Record(s.engine, s.settings.Record, uint64(s.settings.RecordMaxSize), s.Log); err != nil {
+			return err
+		}
+	}
+	if s.metrics, err = s.newMetrics(ctx); err != nil {
+		return fmt.Errorf("metrics: %w", err)
+	}
+	s.serve(listeners)
+	s.background.Go(func() { runFeed(ctx) })
+	return nil
+}
+
+func (s *service) reload(ctx context.Context, config engine.Config, next *settings.Settings, err error) {
+	if err != nil {
+		s.metrics.reloads.add(ctx, reloadFailed)
+		s.Log.Error("keeping the last good settings", zap.Error(err))
+		return
+	}
+	config.Policy = next.Policy
+	s.engine.Configure(config)
+	s.metrics.reloads.add(ctx, reloadApplied)
+	s.warn(next.Warnings)
+	s.Log.Info("settings reloaded")
+}
+
+func (s *service) warn(warnings []string) {
+	for _, warning := range warnings {
+		s.Log.Warn(warning)
+	}
+}
+
+func (s *service) ready() bool {
+	return !s.stopping.Load() && s.engine.Ready()
+}
+
+// stop first refuses events, at which the sidecar gives up the Lease.
+func (s *service) stop(ctx context.Context) error {
+	if s.stopping.Swap(true) {
+		return nil
+	}
+	s.ownership.resign(time.Now())
+	s.cancel()
+	s.closeServers(ctx)
+	s.background.Wait()
+	s.peers.CloseIdleConnections()
+	var err error
+	if s.recorder != nil {
+		err = s.recorder.Close()
+	}
+	s.Telemetry.Stop(ctx)
+	return err
+}
+
+// steadyClock never steps, and its times compare the same after a trip through a recording.
+func steadyClock() func() time.Time {
+	started := time.Now()
+	return func() time.Time { return started.Add(time.Since(started)).Round(0) }
+}

@@ -1,0 +1,120 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/pkg/informer"
+	"github.com/berth/berth/pkg/inspect"
+	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// checkDomain also settles which domain the other checks expect.
+func (e *examination) checkDomain() {
+	used := func(domain placement.Domain) bool {
+		return slices.ContainsFunc(inspect.All[*object.Node](e.Cluster), func(node *object.Node) bool {
+			for key := range node.Capacity {
+				if strings.HasPrefix(key, domain.CapacityPrefix()) {
+					return true
+				}
+			}
+			return false
+		})
+	}
+	switch {
+	case used(e.domain):
+		e.found("prefix", passed, "nodes publish "+e.domain.CapacityPrefix()+"<class>", "")
+	case used(placement.LegacyDomain):
+		e.domain = placement.LegacyDomain
+		e.found("prefix", problem, "nodes use the legacy prefix "+e.domain.CapacityPrefix()+", but USE_LEGACY is not set",
+			"Set USE_LEGACY=true for berth, scheduler-config and doctor.")
+	case used(placement.CurrentDomain):
+		e.domain = placement.CurrentDomain
+		e.found("prefix", problem, "nodes use "+e.domain.CapacityPrefix()+", but USE_LEGACY is set", "Unset USE_LEGACY: any value turns it on.")
+	}
+}
+
+func (e *examination) checkFigures() {
+	var absurd, unreadable []string
+	rooms := e.Cluster.Engine.Rooms()
+	for _, room := range rooms {
+		if room.Figure.Absurd() {
+			absurd = append(absurd, room.Node+" ("+placement.FormatSize(room.Figure.Bytes)+" of "+room.Class+")")
+		} else if room.Figure.State == placement.Unreadable {
+			unreadable = append(unreadable, room.Node+" ("+room.Class+")")
+		}
+	}
+	if len(absurd) > 0 {
+		e.found("figures", problem, "absurd figures let every pod pass: "+text.Some(absurd),
+			"An overfull thin pool publishes this. Free or extend the pool, and cordon the node until then.")
+	}
+	if len(unreadable) > 0 {
+		e.found("figures", problem, "capacity annotations are not sizes: "+text.Some(unreadable), "Remove them; topolvm-node writes them again.")
+	}
+	switch {
+	case len(rooms) == 0:
+		e.found("figures", note, "no node publishes capacity, by annotation or by a CSIStorageCapacity of its own", "")
+	case len(absurd)+len(unreadable) == 0:
+		e.found("figures", passed, text.Count(len(rooms), "figure")+", all plausible", "")
+	}
+}
+
+// neededRights is what the sidecar does under the given settings.
+func (e *examination) neededRights() []authorizationv1.ResourceAttributes {
+	var rights []authorizationv1.ResourceAttributes
+	need := func(group, resource string, key object.Key, verbs ...string) {
+		for _, verb := range verbs {
+			right := authorizationv1.ResourceAttributes{Group: group, Resource: resource, Verb: verb, Namespace: key.Namespace}
+			if verb != "create" {
+				right.Name = key.Name
+			}
+			rights = append(rights, right)
+		}
+	}
+	for _, r := range informer.Resources(e.domain) {
+		need(r.Group, r.Resource, object.Key{}, "list", "watch")
+	}
+	if lease := e.Settings.Lease; lease.Name != "" {
+		need("coordination.k8s.io", "leases", lease, "get", "create", "update")
+	}
+	if wake := e.Settings.WakeObject; wake.Name != "" {
+		need("storage.k8s.io", "csistoragecapacities", wake, "create", "patch")
+	}
+	return rights
+}
+
+func (e *examination) checkRights(ctx context.Context, account object.Key) {
+	if e.Cluster.Connection == nil {
+		e.found("rbac", note, "a snapshot does not show the sidecar's rights", "")
+		return
+	}
+	var missing []string
+	for _, right := range e.neededRights() {
+		review, err := e.Cluster.Connection.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+				Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
+				ResourceAttributes: &right,
+			},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			e.found("rbac", note, "the sidecar's rights cannot be checked: "+err.Error(), "")
+			return
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, right.Verb+" "+right.Resource)
+		}
+	}
+	if len(missing) == 0 {
+		e.found("rbac", passed, "service account "+account.String()+" has the rights that the sidecar needs", "")
+		return
+	}
+	e.found("rbac", problem, "service account "+account.String()+" may not "+strings.Join(missing, ", "),
+		"Apply the roles in config/base, or name the right account with --service-account.")
+}

@@ -1,0 +1,204 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+const (
+	barWidth = 24
+	// shownNodes is how many nodes a list is cut to, unless all are asked for.
+	shownNodes = 20
+)
+
+// A NodesReport is the room on every node, by class.
+type NodesReport struct {
+	Classes []classReport `json:"classes"`
+	// Bare lists the nodes that publish no class.
+	Bare []string `json:"nodesWithoutCapacity"`
+
+	all bool
+}
+
+type classReport struct {
+	Class   string            `json:"class"`
+	Scoring placement.Scoring `json:"scoring"`
+	Divisor float64           `json:"divisor"`
+	// SuggestedDivisor is the one at which the roomiest node just scores 10. It is 0 if none has a GiB.
+	SuggestedDivisor float64 `json:"suggestedDivisor"`
+	// Histogram is the number of nodes with each score.
+	Histogram [placement.MaxScore + 1]int `json:"histogram"`
+	Nodes     []nodeRoom                  `json:"nodes"`
+}
+
+type nodeRoom struct {
+	Node     string `json:"node"`
+	Figure   uint64 `json:"figure"`
+	Promised uint64 `json:"promised"`
+	Room     uint64 `json:"room"`
+	Score    uint8  `json:"score"`
+	Problem  string `json:"problem,omitempty"`
+}
+
+// Nodes reports the room on each node. all keeps Print from shortening long lists.
+func (c *Cluster) Nodes(all bool) *NodesReport {
+	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, all: all}
+	publishing := map[string]bool{}
+	for rooms := c.Engine.Rooms(); len(rooms) > 0; {
+		end := 1
+		for end < len(rooms) && rooms[end].Class == rooms[0].Class {
+			end++
+		}
+		for _, room := range rooms[:end] {
+			publishing[room.Node] = true
+		}
+		report.Classes, rooms = append(report.Classes, reportClass(rooms[:end])), rooms[end:]
+	}
+	for _, node := range All[*object.Node](c) {
+		if !publishing[node.Name] {
+			report.Bare = append(report.Bare, node.Name)
+		}
+	}
+	slices.Sort(report.Bare)
+	return report
+}
+
+func reportClass(rooms []engine.Room) classReport {
+	scale := rooms[0].Scale
+	scale.Least = math.MaxUint64
+	class := classReport{Class: rooms[0].Class, Scoring: scale.Scoring, Divisor: scale.Divisor}
+	for _, room := range rooms {
+		node := nodeRoom{Node: room.Node, Figure: room.Figure.Bytes, Promised: room.Promised(), Problem: problemOf(room.Figure)}
+		node.Room = placement.Sub(node.Figure, node.Promised)
+		if room.Figure.State == placement.Known {
+			scale.Least, scale.Most = min(scale.Least, node.Room), max(scale.Most, node.Room)
+		}
+		class.Nodes = append(class.Nodes, node)
+	}
+	var most uint64
+	for i := range class.Nodes {
+		node := &class.Nodes[i]
+		if rooms[i].Figure.State == placement.Known {
+			node.Score = scale.Score(node.Room)
+		}
+		if class.Histogram[node.Score]++; node.Problem == "" {
+			most = max(most, node.Room)
+		}
+	}
+	if exact := float64(most>>30) / (1 << placement.MaxScore); exact > 0 {
+		// Two digits, rounded down so that the roomiest node keeps its 10.
+		exponent := int(math.Floor(math.Log10(exact))) - 1
+		class.SuggestedDivisor, _ = strconv.ParseFloat(fmt.Sprintf("%de%d", int(exact/math.Pow10(exponent)), exponent), 64)
+	}
+	return class
+}
+
+func problemOf(figure placement.Figure) string {
+	switch {
+	case figure.State == placement.Unreadable:
+		return "the annotation is not a size"
+	case figure.Absurd():
+		return "absurd figure: an overfull thin pool?"
+	}
+	return ""
+}
+
+// OK is false if some figure is unreadable or absurd.
+func (r *NodesReport) OK() bool {
+	return !slices.ContainsFunc(r.Classes, func(c classReport) bool {
+		return slices.ContainsFunc(c.Nodes, func(n nodeRoom) bool { return n.Problem != "" })
+	})
+}
+
+// Print writes the report for people.
+func (r *NodesReport) Print(w io.Writer) error {
+	p := text.NewPrinter(w)
+	for i, class := range r.Classes {
+		if i > 0 {
+			p.Blank()
+		}
+		class.printRooms(p, r.all)
+		class.printScores(p)
+	}
+	if len(r.Classes) == 0 {
+		p.Line(0, text.Yellow, "No node publishes capacity. If TopoLVM runs under its legacy names, set USE_LEGACY.")
+	} else if len(r.Bare) > 0 {
+		p.Blank()
+		p.Line(0, text.Faint, "Without local storage: "+text.Some(r.Bare))
+	}
+	return p.Err()
+}
+
+func (c classReport) printRooms(p *text.Printer, all bool) {
+	var sound, faulty []nodeRoom
+	var room, promised, largest uint64
+	for _, n := range c.Nodes {
+		if n.Problem != "" {
+			faulty = append(faulty, n)
+			continue
+		}
+		sound = append(sound, n)
+		room, promised, largest = placement.Add(room, n.Room), placement.Add(promised, n.Promised), max(largest, n.Figure)
+	}
+	p.Line(0, text.Bold, fmt.Sprintf("%s: %s, %s of room, %s promised",
+		c.Class, text.Count(len(c.Nodes), "node"), placement.FormatSize(room), placement.FormatSize(promised)))
+
+	slices.SortStableFunc(sound, func(a, b nodeRoom) int { return cmp.Compare(b.Room, a.Room) })
+	var rows [][]string
+	for _, n := range sound {
+		rows = append(rows, []string{
+			n.Node, placement.FormatSize(n.Figure), placement.FormatSize(n.Promised), placement.FormatSize(n.Room),
+			strconv.Itoa(int(n.Score)), bar(float64(n.Room), float64(n.Figure-n.Room), float64(largest)),
+		})
+	}
+	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
+		rows = slices.Replace(rows, shownNodes/2, shownNodes/2+hidden, []string{fmt.Sprintf("(%d more: --all)", hidden)})
+	}
+	p.Table(2, []string{"NODE", "FIGURE>", "PROMISED>", "ROOM>", "SCORE>", "█ room ░ promised"}, rows)
+	for _, n := range faulty {
+		if n.Figure > 0 {
+			n.Problem = placement.FormatSize(n.Figure) + " is an " + n.Problem
+		}
+		p.Line(2, text.Red, n.Node+": "+n.Problem)
+	}
+}
+
+func (c classReport) printScores(p *text.Printer) {
+	logarithmic := c.Scoring == placement.Log2 || c.Scoring == placement.TopoLVM
+	title := "Scores under " + string(c.Scoring)
+	if logarithmic {
+		title += fmt.Sprintf(", divisor %v", c.Divisor)
+	}
+	p.Line(2, text.Plain, title+":")
+	var rows [][]string
+	for score, count := range slices.Backward(c.Histogram[:]) {
+		if count > 0 {
+			rows = append(rows, []string{strconv.Itoa(score), bar(float64(count), 0, float64(slices.Max(c.Histogram[:]))), text.Count(count, "node")})
+		}
+	}
+	p.Table(4, []string{">", "", ""}, rows)
+	if logarithmic && c.SuggestedDivisor > 0 {
+		p.Line(2, text.Plain, fmt.Sprintf("Suggested divisor: %v, at which the roomiest node just scores 10 (--divisors %s:%[1]v).", c.SuggestedDivisor, c.Class))
+	}
+}
+
+// bar draws a solid part and a shaded one. Neither vanishes unless it is 0.
+func bar(solid, shaded, whole float64) string {
+	cells := func(part float64) int {
+		if part == 0 {
+			return 0
+		}
+		return max(1, int(math.Round(part/whole*barWidth)))
+	}
+	return strings.Repeat("█", cells(solid)) + strings.Repeat("░", cells(shaded))
+}
