@@ -10,6 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
@@ -58,7 +59,8 @@ func mutate(req *admissionv1.AdmissionRequest, response *admissionv1.AdmissionRe
 			Affinity *corev1.Affinity `json:"affinity"`
 		} `json:"spec"`
 	}
-	if err := json.Unmarshal(req.Object.Raw, &current); err != nil {
+	// The paths of a patch are case-sensitive, so this reading must be too.
+	if err := utiljson.Unmarshal(req.Object.Raw, &current); err != nil {
 		return err
 	}
 	if current.Spec == nil {

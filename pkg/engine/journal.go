@@ -65,7 +65,7 @@ type savedHold struct {
 
 type savedReservation struct {
 	reservation
-	// Orphan marks the reservation of a claim that has been deleted.
+	// Orphan marks a reservation that is no longer its claim's current one.
 	Orphan bool `json:"orphan,omitempty"`
 }
 

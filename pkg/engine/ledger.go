@@ -13,7 +13,7 @@ type ledger struct {
 	// holds and current are keyed by claim.
 	holds   map[object.Key]*hold
 	current map[object.Key]*reservation
-	// reservations also has those of bound claims that have since been deleted.
+	// reservations also has the earlier ones of claims that have since grown or been deleted.
 	reservations map[*reservation]struct{}
 	// unsettled has the pending pods whose last hold came to nothing.
 	unsettled map[object.Key]struct{}
@@ -77,7 +77,11 @@ func (e *Engine) claimChanged(key object.Key, before, after *object.Claim) {
 		wasOn, wasBoundTo = before.SelectedNode, before.Volume
 	}
 	moved, bound := after.SelectedNode != wasOn, after.Volume != "" && wasBoundTo == ""
-	if !moved && !bound || wasBoundTo != "" {
+	if wasBoundTo != "" {
+		e.reserveGrowth(before, after)
+		return
+	}
+	if !moved && !bound {
 		return
 	}
 

@@ -37,6 +37,17 @@ func (e *Engine) reserve(claim *object.Claim) *reservation {
 	})
 }
 
+// reserveGrowth counts the expansion of a bound claim, so that its drop is not credited to another.
+func (e *Engine) reserveGrowth(before, after *object.Claim) {
+	class, tracked := e.catalog.classes[e.catalog.classNameOf(&after.ClaimSpec)]
+	if tracked && after.Size > before.Size && after.SelectedNode != "" {
+		e.admit(&reservation{
+			promise: promise{after.Key, class.pool, after.Size - before.Size, e.now, e.now.Add(e.config.CapacityLag)},
+			Node:    after.SelectedNode, Bound: true,
+		})
+	}
+}
+
 // infer narrows a hold to the node that its pod was bound to, until the claim tells more.
 func (e *Engine) infer(h *hold, node string) {
 	if r := e.ledger.current[h.Claim]; r != nil {
@@ -49,6 +60,9 @@ func (e *Engine) infer(h *hold, node string) {
 // be made, and any tenant can write the annotation that asks for it.
 func (e *Engine) admit(r *reservation) *reservation {
 	if a := e.nodes.byName[r.Node].account(r.pool); a != nil && a.figure.State == placement.Known && r.Bytes > a.figure.Bytes {
+		// Or else it has been made already, and its drop must not stay credited to others.
+		a.banked = placement.Sub(a.banked, r.Bytes)
+		a.balance()
 		return nil
 	}
 	e.book(r)

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"net"
+	"net/url"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -48,6 +48,12 @@ type Owner struct {
 	Self bool `json:"self"`
 }
 
+// Valid reports whether the address is a host and a port, and nothing more.
+func (o Owner) Valid() bool {
+	u, err := url.Parse("http://" + o.Address)
+	return err == nil && u.Host == o.Address && u.Hostname() != "" && u.Port() != ""
+}
+
 // Parse reads the type and data of a feed event. The owner is nil unless a heartbeat names one.
 func Parse(eventType string, data []byte) (change engine.Change, owner *Owner, err error) {
 	op, known := ops[eventType]
@@ -56,8 +62,8 @@ func Parse(eventType string, data []byte) (change engine.Change, owner *Owner, e
 	case !known:
 		err = fmt.Errorf("type %.80q is not a feed event", eventType)
 	case op == engine.Heartbeat && len(data) > 0:
-		if err = json.Unmarshal(data, &owner); err == nil && owner != nil && owner.Address != "" {
-			_, _, err = net.SplitHostPort(owner.Address)
+		if err = json.Unmarshal(data, &owner); err == nil && owner != nil && owner.Address != "" && !owner.Valid() {
+			err = fmt.Errorf("the owner %.80q is not a HOST:PORT", owner.Address)
 		}
 	case op != engine.Put && op != engine.Delete:
 	case len(data) == 0:

@@ -102,10 +102,10 @@ func (e *election) owner() events.Owner {
 	}
 	leader := elector.GetLeader()
 	address, _, _ := strings.Cut(leader, "/")
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return events.Owner{} // The Lease is free, or is held by something other than berth.
+	if owner := (events.Owner{Address: address, Self: leader == e.config.Lock.Identity()}); owner.Valid() {
+		return owner
 	}
-	return events.Owner{Address: address, Self: leader == e.config.Lock.Identity()}
+	return events.Owner{} // The Lease is free, or is held by something other than berth.
 }
 
 func (e *election) run(ctx context.Context) {

@@ -1,16 +1,19 @@
 package object
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/yaml"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 
 	"github.com/berth/berth/pkg/internal/text"
 )
@@ -32,16 +35,19 @@ func ReadDumpFile(path string) ([]Object, error) {
 // ReadDump reads what kubectl get prints as JSON or YAML: lists, single objects,
 // or several of either in a row.
 func ReadDump(r io.Reader) ([]Object, error) {
+	content, err := io.ReadAll(text.Reader(r))
+	if err != nil {
+		return nil, err
+	}
 	var objects []Object
-	documents := yaml.NewYAMLOrJSONDecoder(text.Reader(r), 4096)
+	next := documents(bytes.TrimRight(content, "\x1a"))
 	for number := 1; ; number++ {
-		var document json.RawMessage
-		err := documents.Decode(&document)
+		document, err := next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err == nil {
-			objects, err = appendDocument(objects, bytes.TrimSpace(document))
+			objects, err = appendDocument(objects, document)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", number, err)
@@ -51,6 +57,40 @@ func ReadDump(r io.Reader) ([]Object, error) {
 		return nil, errors.New("it has no Node: save the output of kubectl get nodes,pods,pvc,sc -A -o json")
 	}
 	return objects, nil
+}
+
+var (
+	jsonStart = regexp.MustCompile(`\A\s*(\[\s*)?\{\s*"`)
+	listStart = regexp.MustCompile(`(?m)^items:`)
+	// listEnd is the tail of a list that kubectl prints, where >> leaves no separator.
+	listEnd = regexp.MustCompile(`(?m)^kind: List\r?\n(metadata:.*\n( .*\n)*)?(apiVersion|items):`)
+)
+
+// documents returns a function that yields each document as JSON, and then io.EOF.
+func documents(content []byte) func() ([]byte, error) {
+	if jsonStart.Match(content) {
+		decoder := json.NewDecoder(bytes.NewReader(content))
+		return func() ([]byte, error) {
+			var document json.RawMessage
+			err := decoder.Decode(&document)
+			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+				err = fmt.Errorf("line %d: %w", 1+bytes.Count(content[:min(int(syntax.Offset), len(content))], []byte("\n")), err)
+			}
+			return document, err
+		}
+	}
+	if len(listStart.FindAllIndex(content, 2)) > 1 {
+		content = listEnd.ReplaceAll(content, []byte("kind: List\n---\n$3:"))
+	}
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
+	return func() ([]byte, error) {
+		document, err := reader.Read()
+		if err != nil {
+			return nil, err
+		}
+		// Strict, so that a repeated key does not silently hide objects.
+		return yaml.YAMLToJSONStrict(document)
+	}
 }
 
 func appendDocument(objects []Object, document []byte) ([]Object, error) {

@@ -71,7 +71,9 @@ type Telemetry struct {
 
 // Start sets up telemetry for the named service.
 func Start(ctx context.Context, service string, level zapcore.Level) (*Telemetry, error) {
-	sugared, _ := logging.NewLogger(logConfig, level.String())
+	// The level is lowered afterwards, to skip what Knative's logger says about itself.
+	sugared, threshold := logging.NewLogger(logConfig, "error")
+	threshold.SetLevel(level)
 	t := &Telemetry{Log: sugared.Desugar().Named(service)}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { t.Log.Warn("telemetry failed", zap.Error(err)) }))
 

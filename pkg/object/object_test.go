@@ -1,0 +1,148 @@
+package object
+
+import (
+	"bytes"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/text/encoding/unicode"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth/berth/pkg/placement"
+)
+
+var examples = map[string]Object{
+	`{"kind":"Node","apiVersion":"v1","metadata":{"name":"a","labels":{"zone":"z"},
+		"annotations":{"capacity.topolvm.io/ssd":"5","capacity.topolvm.cybozu.com/hdd":"","other":"SECRET"}},"status":{"images":[]}}`: &Node{
+		Key: Key{Name: "a"}, Labels: map[string]string{"zone": "z"},
+		Capacity: map[string]string{"capacity.topolvm.io/ssd": "5", "capacity.topolvm.cybozu.com/hdd": ""},
+	},
+	`{"kind":"Pod","metadata":{"name":"p","namespace":"n","uid":"u","labels":{"runner-pod":"r","app":"SECRET"},
+		"annotations":{"berth.local/same-node":"off","last-applied":"SECRET"}},
+	  "spec":{"schedulerName":"s","volumes":[{"name":"tmp","emptyDir":{}},{"name":"d","persistentVolumeClaim":{"claimName":"c"}},
+		{"name":"e","ephemeral":{"volumeClaimTemplate":{"spec":{"resources":{"requests":{"storage":"1Ki"}}}}}}],
+	  "containers":[
+		{"env":[{"name":"ACTIONS_RUNNER_SAME_NODE_PREFERENCE","valueFrom":{"secretKeyRef":{"name":"SECRET"}}}],"args":["SECRET"]},
+		{"env":[{"name":"TOKEN","value":"SECRET"},{"name":"ACTIONS_RUNNER_SAME_NODE_PREFERENCE","value":"true"}],
+		 "resources":{"limits":{"topolvm.io/capacity":1}}}]}}`: &Pod{
+		Key: Key{"n", "p"}, UID: "u", SchedulerName: "s", Runner: "r", SameNode: "off", Switch: new("true"),
+		Volumes:   []PodVolume{{Name: "d", Claim: "c"}, {Name: "e", Template: &ClaimSpec{Size: 1024}}},
+		Requested: []placement.Domain{placement.CurrentDomain},
+	},
+	`{"kind":"PersistentVolumeClaim","metadata":{"name":"c","ownerReferences":[{"kind":"Pod","uid":"u"}],
+		"annotations":{"volume.kubernetes.io/selected-node":"a","volume.beta.kubernetes.io/storage-class":"old"}},
+	  "spec":{"volumeName":"v","resources":{"requests":{"storage":"1e100"}},"dataSource":{"kind":"VolumeSnapshot","name":"s"}}}`: &Claim{
+		Key: Key{"default", "c"}, OwnerUID: "u", SelectedNode: "a",
+		ClaimSpec: ClaimSpec{Class: new("old"), Size: math.MaxUint64, Volume: "v", Source: &Source{KindVolumeSnapshot, Key{"default", "s"}}},
+	},
+	`{"kind":"StorageClass","metadata":{"name":"s","annotations":{"storageclass.kubernetes.io/is-default-class":"true"}},"provisioner":"topolvm.io",
+	  "parameters":{"topolvm.io/device-class":"ssd","password":"SECRET"},"volumeBindingMode":"WaitForFirstConsumer"}`: &StorageClass{
+		Key: Key{Name: "s"}, Provisioner: "topolvm.io", DeviceClass: "ssd", WaitForFirstConsumer: true, Default: true,
+	},
+	`{"kind":"CSIDriver","metadata":{"name":"d"},"spec":{"storageCapacity":true}}`: &Driver{Key{Name: "d"}, true},
+	`{"kind":"CSIStorageCapacity","metadata":{"name":"c"},"storageClassName":"s","nodeTopology":{"matchLabels":{"k":"v"}},"maximumVolumeSize":"2Ki"}`: &Capacity{
+		Key: Key{"default", "c"}, Class: "s", Topology: &metav1.LabelSelector{MatchLabels: map[string]string{"k": "v"}}, Bytes: 2048, Maximum: new(uint64(2048)),
+	},
+	`{"kind":"PersistentVolume","metadata":{"name":"v"},"spec":{"nodeAffinity":{"required":{"nodeSelectorTerms":[
+		{"matchExpressions":[{"key":"topology.topolvm.cybozu.com/node","operator":"In","values":["a"]}]}]}}}}`: &Volume{Key{Name: "v"}, "a"},
+	`{"kind":"VolumeSnapshot","metadata":{"name":"s","uid":"u"},"spec":{"source":{"persistentVolumeClaimName":"c"}}}`: &VolumeSnapshot{Key{"default", "s"}, "u", "c"},
+	`{"kind":"LogicalVolume","metadata":{"name":"snapshot-u"},"spec":{"nodeName":"a","source":"v"}}`:                  &LogicalVolume{Key{Name: "snapshot-u"}, "a"},
+	`{"kind":"Service","metadata":7}`:                                       nil,
+	`{"kind":"Node","apiVersion":"longhorn.io/v1","metadata":{"name":"a"}}`: nil,
+}
+
+func TestDecodeKeepsOnlyWhatIsUsed(t *testing.T) {
+	for data, want := range examples {
+		got, err := Decode([]byte(data))
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Errorf("%s: %v\n%s", data, err, diff)
+		} else if got != nil && bytes.Contains(Encode(got), []byte("SECRET")) {
+			t.Errorf("trimming left %s", Encode(got))
+		}
+	}
+}
+
+func TestDecodeNamesTheCause(t *testing.T) {
+	for data, want := range map[string]string{
+		`[]`:                        "not a Kubernetes object",
+		`{"metadata":{"name":"a"}}`: "no kind",
+		`{"kind":"Node"}`:           "metadata.name is missing",
+		`{"kind":"Node","metadata":{"name":"a","labels":[]}}`:                                                       "metadata.labels: a JSON array",
+		`{"kind":"PersistentVolumeClaim","metadata":{"name":"a"},"spec":{"resources":{"requests":{"storage":-1}}}}`: `storage: "-1"`,
+	} {
+		if _, err := Decode([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", data, err, want)
+		}
+	}
+}
+
+// FuzzDecode checks that whatever is read survives being sent on.
+func FuzzDecode(f *testing.F) {
+	for data := range examples {
+		f.Add([]byte(data))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = ReadDump(bytes.NewReader(data))
+		first, err := Decode(data)
+		if first == nil || err != nil {
+			return
+		}
+		second, err := Decode(Encode(first))
+		if diff := cmp.Diff(first, second, cmpopts.EquateEmpty()); diff != "" || err != nil {
+			t.Errorf("%s: %v\n%s", Encode(first), err, diff)
+		}
+	})
+}
+
+func TestDumpsAsPeopleSaveThem(t *testing.T) {
+	const node, class = `{"kind":"Node","metadata":{"name":"a"}}`, `{"kind":"CSIDriver","metadata":{"name":"d"}}`
+	list := `{"apiVersion":"v1","items":[` + node + "," + class + `],"kind":"List"}`
+	asYAML := func(document string) string {
+		converted, err := yaml.JSONToYAML([]byte(document))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(converted)
+	}
+	utf16 := func(bom unicode.BOMPolicy, content string) string {
+		encoded, err := unicode.UTF16(unicode.LittleEndian, bom).NewEncoder().String(content)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return encoded
+	}
+	nodes, classes := `{"items":[`+node+`],"kind":"List"}`, `{"items":[`+class+`],"kind":"List"}`
+	for name, dump := range map[string]string{
+		"JSON":                  list,
+		"YAML":                  asYAML(list),
+		"BOM and CRLF":          "\ufeff" + strings.ReplaceAll(asYAML(list), "\n", "\r\n"),
+		"PowerShell":            utf16(unicode.UseBOM, list+"\r\n"),
+		"UTF-16 without a mark": utf16(unicode.IgnoreBOM, asYAML(list)),
+		"documents":             "# saved\n---\n" + asYAML(node) + "---\n---\n" + asYAML(class) + "...\n",
+		"appended JSON":         nodes + "\n" + classes,
+		"appended YAML":         asYAML(nodes) + asYAML(classes),
+		"an array":              "[" + node + "," + class + "]",
+		"a typed list":          `{"kind":"NodeList","items":[{"metadata":{"name":"a"}}]}` + class,
+	} {
+		got, err := ReadDump(strings.NewReader(dump))
+		if diff := cmp.Diff([]Object{&Node{Key: Key{Name: "a"}}, &Driver{Key: Key{Name: "d"}}}, got); diff != "" || err != nil {
+			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
+	}
+	for dump, want := range map[string]string{
+		"":                        "it has no Node",
+		"NAME STATUS\na    Ready": "use kubectl's -o json",
+		list[:len(list)-20]:       "document 1",
+		strings.TrimSuffix(asYAML(list), "kind: List\n"): "cut off",
+		"[" + node + `,{"kind":"Pod"}]`:                  "item 2: Pod: metadata.name",
+		"kind: Node\nmetadata: {name: a, name: b}":       `"name"`,
+	} {
+		if _, err := ReadDump(strings.NewReader(dump)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", dump, err, want)
+		}
+	}
+}
