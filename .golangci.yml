@@ -1,0 +1,37 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+  - bodyclose
+  - copyloopvar
+  - errorlint
+  - exhaustive
+  - gocritic
+  - misspell
+  - nilerr
+  - nolintlint
+  - revive
+  - unconvert
+  - unparam
+  - usestdlibvars
+  - usetesting
+  settings:
+    errcheck:
+      # Only what was read is closed unchecked.
+      exclude-functions: ["(io.Closer).Close", "(*os.File).Close", "(net.Conn).Close"]
+    exhaustive:
+      default-signifies-exhaustive: true
+    staticcheck:
+      # Scenarios read better without the harness's name before every noun.
+      dot-import-whitelist: [github.com/berth/berth/tests/internal/cluster]
+  exclusions:
+    rules:
+    - {path: ^tests/, linters: [revive], text: dot-imports}
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/berth/berth]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

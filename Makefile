@@ -1,0 +1,57 @@
+GOLANGCI_LINT_VERSION := 2.12.2
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+ARCHES  ?= amd64 arm64
+DIST    ?= dist
+TOOLS   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berth
+
+RELEASE       := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/berth/berth/pkg/telemetry.version=$(VERSION)'
+LINT_PREFIX   := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GOLANGCI_LINT := $(LINT_PREFIX)/bin/golangci-lint
+
+.PHONY: help build test test-short lint check bench soak fuzz image
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/berth
+	$(RELEASE) -o bin/berth ./cmd/berth
+
+test: ## Run all tests, installing etcd and Kubernetes if they are missing; TESTFLAGS=-race for races
+	go test -count=1 -timeout=60m $(TESTFLAGS) ./...
+
+test-short: ## Run the tests that need no control plane
+	go test -short $(TESTFLAGS) ./...
+
+lint: $(GOLANGCI_LINT) ## Compile, vet and lint everything, tests included
+	go build ./...
+	go vet ./...
+	go mod tidy -diff
+	$(GOLANGCI_LINT) run ./...
+
+check: ## The gate: lint, then all tests
+	bash .ci/run
+
+bench: ## Measure berth beside the floor and, with PEER=path, topolvm-scheduler; BENCH=name picks one
+	PEER='$(if $(PEER),$(abspath $(PEER)))' go test ./tests/bench -run='^$$' -bench='$(or $(BENCH),Ratio)' -benchtime=1x -timeout=90m -v
+
+soak: ## Ten minutes of churn, kills, restarts and reloads
+	go test ./tests/bench -run='^$$' -bench=Soak -benchtime=1x -timeout=20m -v
+
+FUZZTIME ?= 2m
+fuzz: ## Fuzz each parser for FUZZTIME
+	for package in extender events settings replay admission object; do \
+		go test ./pkg/$$package -run='^$$' -fuzz=. -fuzztime=$(FUZZTIME) || exit; \
+	done
+
+image: ## Write an OCI image for ARCHES to dist/image, with no container engine
+	for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(RELEASE) -o $(DIST)/berth-$$arch ./cmd/berth || exit; done
+	rm -rf $(DIST)/image
+	go run ./config/image $(DIST)/image $(VERSION) $(foreach arch,$(ARCHES),$(arch)=$(DIST)/berth-$(arch))
+
+$(GOLANGCI_LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(LINT_PREFIX) --override-channels --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION); \
+	else \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi
