@@ -1,0 +1,94 @@
+package bench
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	. "github.com/berth/berth/tests/internal/cluster"
+)
+
+// A race is one way of scheduling, run for the floor and for berth in turn.
+type race struct {
+	name string
+	pod  Pod
+	pods int
+	// sampled leaves kube-scheduler's default sampling on, which shows 500 of the 5,000 nodes.
+	sampled bool
+}
+
+// rate is the pods bound a second, once the first tenth are.
+func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float64 {
+	if r.sampled {
+		config = strings.Replace(config, "percentageOfNodesToScore: 100", "", 1)
+	}
+	scheduler := c.Schedule(Scheduler{Config: config, QPS: 5000})
+	defer scheduler.Kill()
+	// The scheduler is held still while the pods are made, so that making them is not measured.
+	scheduler.Signal(syscall.SIGSTOP)
+	pods := Pods("app", r.pods, r.pod, nil)
+	c.AddPods(pods...)
+	if berth != nil {
+		berth.WaitMetric(float64(r.pods), "berth_snapshot_objects", `"Pod"`)
+	}
+	events, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(b.Context(), metav1.ListOptions{
+		FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600)),
+	})
+	Must(b, err)
+	defer events.Stop()
+	scheduler.Signal(syscall.SIGCONT)
+
+	var bound []time.Time
+	for event := range events.ResultChan() {
+		if _, isPod := event.Object.(*corev1.Pod); isPod && event.Type == watch.Added {
+			if bound = append(bound, time.Now()); len(bound) == r.pods {
+				break
+			}
+		}
+	}
+	if len(bound) < r.pods {
+		b.Fatalf("%d of %d pods were bound", len(bound), r.pods)
+	}
+	c.DeletePods(pods...)
+	c.WaitProvisioned()
+	bound = bound[r.pods/10:]
+	return float64(len(bound)-1) / bound[len(bound)-1].Sub(bound[0]).Seconds()
+}
+
+func BenchmarkRatioScheduler(b *testing.B) {
+	c := Start(b)
+	c.AddNodes(fleet(5000)...)
+	c.Provision(Provisioning{})
+	configFor := func(url string) string { return Run(b, "scheduler-config", "--url", url).Expect(b, 0).Stdout }
+	floor, peer := startFloor(b), startPeer(b)
+
+	fmt.Println("pods bound a second by kube-scheduler on 5,000 nodes, medians of 3 runs")
+	for i, r := range []race{
+		{name: "default sampling", pod: Pod{Annotated: SSD(10)}, pods: 1500, sampled: true},
+		{name: "all nodes scored", pod: Pod{Annotated: SSD(10)}, pods: 300},
+		{name: "sampled, with claims and holds", pod: Pod{Claims: Claims(1)}, pods: 600, sampled: true},
+	} {
+		var floors, berths, peers []float64
+		for range 3 {
+			floors = append(floors, r.rate(b, c, configFor(floor), nil))
+			berth := c.Berth()
+			berths = append(berths, r.rate(b, c, configFor(berth.URL), berth))
+			berth.Sidecar.Stop()
+			berth.Function.Stop()
+			if i == 0 && peer != "" {
+				peers = append(peers, race{pod: r.pod, pods: 30}.rate(b, c, TopoLVMConfig(peer), nil))
+			}
+		}
+		ours := quantile(berths, 0.5)
+		fmt.Printf("  %-31s berth %5.1f %.0f, floor %5.1f %.0f: %.0f%% of the floor\n", r.name, ours, berths, quantile(floors, 0.5), floors, 100*ours/quantile(floors, 0.5))
+		if peers != nil {
+			fmt.Printf("  %-31s peer %.1f: berth is %.0f times as fast\n", "", quantile(peers, 0.5), ours/quantile(peers, 0.5))
+		}
+	}
+}
