@@ -126,19 +126,16 @@ func (e *Engine) UsesLedger(pod *object.Pod) bool {
 	return !e.demandOf(pod, false).empty()
 }
 
-// lookUp finds each candidate's entry, or nil for a node that the snapshot lacks.
-// It returns nil if the snapshot is not to be trusted.
-func (e *Engine) lookUp(candidates []Candidate) []*node {
+// lookUp finds each candidate's id. It returns nil if the snapshot is not to be trusted.
+func (e *Engine) lookUp(candidates []Candidate) []int {
 	if !e.fresh() {
 		return nil
 	}
 	e.offered = e.offered[:0]
+	id := unknown
 	for i := range candidates {
-		n := e.nodes.byName[string(candidates[i].Name)]
-		if n != nil && n.object == nil {
-			n = nil
-		}
-		e.offered = append(e.offered, n)
+		id = e.nodes.find(candidates[i].Name, id)
+		e.offered = append(e.offered, id)
 	}
 	return e.offered
 }

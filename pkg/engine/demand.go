@@ -35,8 +35,9 @@ type demand struct {
 
 // A need is the demand on one pool.
 type need struct {
-	pool  pool
-	bytes uint64
+	pool   pool
+	column *column
+	bytes  uint64
 	// claims is empty for a need that comes from the pod's annotations.
 	claims []wanted
 	// largest is the size of the largest claim.
@@ -83,10 +84,10 @@ func (n *need) on(node []byte) uint64 {
 }
 
 // heldByOthers is what other pods hold in an account of the given node.
-func (n *need) heldByOthers(at *node, a *account) uint64 {
+func (n *need) heldByOthers(id int, a *account) uint64 {
 	held := a.held
 	for _, h := range n.own {
-		if h.nodes.has(at.id) {
+		if h.nodes.has(id) {
 			held -= h.Bytes
 		}
 	}
@@ -131,6 +132,7 @@ func (e *Engine) need(d *demand, storageClass string, class class) *need {
 	}
 	n := &need{
 		pool:        class.pool,
+		column:      e.nodes.columns[class.pool],
 		scale:       e.config.Scale(e.catalog.scaleNames(storageClass, class)...),
 		annotations: e.catalog.annotationsOf(class.pool),
 	}

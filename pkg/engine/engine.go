@@ -56,8 +56,8 @@ type Engine struct {
 	changed  chan struct{}
 	bindings Bindings
 	journal  func(Entry)
-	// offered is scratch space: the entry of each node in the request at hand, or nil.
-	offered []*node
+	// offered is scratch space: the id of each node in the request at hand.
+	offered []int
 }
 
 // New returns an engine that knows nothing yet.

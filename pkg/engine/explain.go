@@ -59,10 +59,8 @@ func (e *Engine) Explain(pod *object.Pod) Explanation {
 	}
 
 	all, passing := Request{Pod: pod}, Request{Pod: pod}
-	for _, name := range slices.Sorted(maps.Keys(e.nodes.byName)) {
-		if e.nodes.byName[name].object != nil {
-			all.Nodes = append(all.Nodes, Candidate{Name: []byte(name)})
-		}
+	for _, name := range slices.Sorted(maps.Keys(e.nodes.ids)) {
+		all.Nodes = append(all.Nodes, Candidate{Name: []byte(name)})
 	}
 	result := e.filter(all, d, true)
 	for i, candidate := range all.Nodes {

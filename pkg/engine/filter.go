@@ -97,20 +97,20 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 	}
 
 	var faults []fault // in the order of result.Rejections
-	entries := e.lookUp(req.Nodes)
-	if entries != nil {
+	ids := e.lookUp(req.Nodes)
+	if ids != nil {
 		result.passed = make(nodeSet, 0, len(e.nodes.byID)/64+1)
 	}
+	j := judge{nodes: &e.nodes, id: unknown, whole: req.Whole, fresh: ids != nil}
 	for i := range req.Nodes {
-		j := judge{candidate: &req.Nodes[i], whole: req.Whole, fresh: entries != nil}
-		if j.fresh {
-			j.node = entries[i]
+		if j.candidate = &req.Nodes[i]; j.fresh {
+			j.id = ids[i]
 		}
 		f := j.fault(d, countHolds)
 		if f.reason == placement.Fits {
 			result.passing++
 			if j.fresh {
-				result.passed.add(j.node.id)
+				result.passed.add(j.id)
 			}
 			continue
 		}
@@ -147,19 +147,20 @@ func (f fault) rejection() Rejection {
 // A judge weighs one node: as the request shows it if whole, as the snapshot does if fresh.
 type judge struct {
 	candidate    *Candidate
-	node         *node
+	nodes        *nodeTable
+	id           int
 	whole, fresh bool
 }
 
 // fault prefers a lasting fault to a temporary one, which would have the pod retried in vain.
-func (j judge) fault(d *demand, countHolds bool) fault {
+func (j *judge) fault(d *demand, countHolds bool) fault {
 	var first fault
 	for _, need := range d.needs {
 		switch reason := j.fit(need, countHolds); {
 		case reason == placement.Fits:
 		case !reason.Temporary():
 			return fault{reason, need}
-		case j.node == nil:
+		case j.id == unknown:
 			first = fault{reason, nil}
 		case first.reason == placement.Fits:
 			first = fault{reason, need}
@@ -168,17 +169,17 @@ func (j judge) fault(d *demand, countHolds bool) fault {
 	return first
 }
 
-func (j judge) fit(need *need, countHolds bool) placement.Reason {
+func (j *judge) fit(need *need, countHolds bool) placement.Reason {
 	bytes := need.on(j.candidate.Name)
 	if need.tied {
 		if slices.ContainsFunc(need.claims, func(w wanted) bool { return w.source != "" && w.source != string(j.candidate.Name) }) {
 			return placement.AwayFromData
 		}
-		if bytes == 0 && (j.node != nil || !j.fresh) {
+		if bytes == 0 && (j.id != unknown || !j.fresh) {
 			return placement.Fits
 		}
 	}
-	a := j.node.account(need.pool)
+	a := need.column.at(j.id)
 	known := a != nil && a.figure.State != placement.Missing
 
 	var stated placement.Figure
@@ -192,7 +193,7 @@ func (j judge) fit(need *need, countHolds bool) placement.Reason {
 		}
 	}
 	switch {
-	case j.node == nil, !known && stated.State == placement.Known:
+	case j.id == unknown, !known && stated.State == placement.Known:
 		return placement.NotReady
 	case !known && need.pool.Generic:
 		return placement.NoCapacity
@@ -201,7 +202,7 @@ func (j judge) fit(need *need, countHolds bool) placement.Reason {
 	}
 	promised := a.reserved
 	if countHolds {
-		promised = placement.Add(promised, need.heldByOthers(j.node, a))
+		promised = placement.Add(promised, need.heldByOthers(j.id, a))
 	}
 	reason := a.figure.Fit(bytes, promised)
 	if need.largest > a.maximum && reason != placement.OutOfSpace && j.overMaximum(need) {
@@ -210,9 +211,9 @@ func (j judge) fit(need *need, countHolds bool) placement.Reason {
 	return reason
 }
 
-func (j judge) overMaximum(need *need) bool {
+func (j *judge) overMaximum(need *need) bool {
 	return slices.ContainsFunc(need.claims, func(w wanted) bool {
-		_, maximum := j.node.capacityOf(w.storageClass)
-		return w.selected != j.node.name && w.bytes > maximum
+		_, maximum := j.nodes.byID[j.id].capacityOf(w.storageClass)
+		return w.selected != string(j.candidate.Name) && w.bytes > maximum
 	})
 }

@@ -49,11 +49,8 @@ func (e *Engine) holdDemand(pod *object.Pod, d *demand, passed nodeSet) {
 			if h == nil {
 				h = &hold{promise: promise{Claim: claim.key, pool: need.pool, Bytes: claim.bytes}}
 			}
-			for n := range e.nodes.in(passed) {
-				if n.name != claim.selected {
-					h.cover(n)
-				}
-			}
+			// On its selected node the claim is already reserved.
+			e.cover(h, passed, e.nodes.idOf(claim.selected))
 			if len(h.nodes) == 0 {
 				continue
 			}
@@ -67,19 +64,29 @@ func (e *Engine) holdDemand(pod *object.Pod, d *demand, passed nodeSet) {
 }
 
 // cover cannot overflow: what is held on a node has always fitted its figure.
-func (h *hold) cover(n *node) {
-	if !h.nodes.has(n.id) {
-		h.nodes.add(n.id)
-		n.open(h.pool).held += h.Bytes
+func (e *Engine) cover(h *hold, nodes nodeSet, except int) {
+	h.nodes = slices.Grow(h.nodes, len(nodes))
+	column := e.nodes.columns[h.pool]
+	for id := range nodes.all() {
+		if id == except || h.nodes.has(id) {
+			continue
+		}
+		a := column.at(id)
+		if a == nil {
+			a = e.nodes.openAccount(e.nodes.byID[id], h.pool)
+		}
+		h.nodes.add(id)
+		a.held += h.Bytes
 	}
 }
 
 func (e *Engine) forgetHold(h *hold) {
 	delete(e.ledger.holds, h.Claim)
-	for n := range e.nodes.in(h.nodes) {
-		a := n.account(h.pool)
+	column := e.nodes.columns[h.pool]
+	for id := range h.nodes.all() {
+		a := column.at(id)
 		if a.held -= h.Bytes; a.figure.State == placement.Missing {
-			e.nodes.tidy(n)
+			e.nodes.tidy(e.nodes.byID[id])
 		}
 	}
 }

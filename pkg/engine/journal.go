@@ -88,8 +88,8 @@ func (e *Engine) checkpoint() {
 	}
 	for _, h := range e.ledger.holds {
 		saved := savedHold{hold: hold{promise: h.promise, Pods: slices.Clone(h.Pods)}}
-		for n := range e.nodes.in(h.nodes) {
-			saved.Nodes = append(saved.Nodes, n.name)
+		for id := range h.nodes.all() {
+			saved.Nodes = append(saved.Nodes, e.nodes.byID[id].name)
 		}
 		c.ledger.Holds = append(c.ledger.Holds, saved)
 	}
@@ -99,7 +99,7 @@ func (e *Engine) checkpoint() {
 				c.ledger.Reservations = append(c.ledger.Reservations, savedReservation{*r, e.ledger.current[r.Claim] != r})
 			}
 			if a.banked > 0 {
-				c.ledger.Banks = append(c.ledger.Banks, savedBank{n.name, a.pool, a.banked})
+				c.ledger.Banks = append(c.ledger.Banks, savedBank{n.name, a.column.pool, a.banked})
 			}
 		}
 	}
@@ -128,9 +128,11 @@ func (e *Engine) Restore(ledger []byte) error {
 		e.ledger.unsettled[pod] = struct{}{}
 	}
 	for _, h := range saved.Holds {
+		var nodes nodeSet
 		for _, name := range h.Nodes {
-			h.cover(e.nodes.open(name))
+			nodes.add(e.nodes.open(name).id)
 		}
+		e.cover(&h.hold, nodes, unknown)
 		e.ledger.holds[h.Claim] = &h.hold
 		e.ledger.schedule(h.Until)
 	}
@@ -141,7 +143,7 @@ func (e *Engine) Restore(ledger []byte) error {
 		}
 	}
 	for _, bank := range saved.Banks {
-		if a := e.nodes.byName[bank.Node].account(bank.pool); a != nil {
+		if a := e.nodes.account(bank.Node, bank.pool); a != nil {
 			a.banked = bank.Bytes
 			a.balance()
 		}

@@ -48,8 +48,8 @@ func (e *Engine) Stats() Stats {
 	for _, n := range e.nodes.byName {
 		for _, a := range n.accounts {
 			if a.figure.State != placement.Missing {
-				s.Reserved[a.pool.Name] = placement.Add(s.Reserved[a.pool.Name], a.reserved)
-				s.Held[a.pool.Name] = 0
+				s.Reserved[a.column.pool.Name] = placement.Add(s.Reserved[a.column.pool.Name], a.reserved)
+				s.Held[a.column.pool.Name] = 0
 				s.Reservations += len(a.unreleased())
 			}
 		}
@@ -97,11 +97,11 @@ func (e *Engine) Rooms() []Room {
 			if a.figure.State == placement.Missing {
 				continue
 			}
-			if _, ok := scales[a.pool]; !ok {
-				scales[a.pool] = e.scaleOf(a.pool)
+			if _, ok := scales[a.column.pool]; !ok {
+				scales[a.column.pool] = e.scaleOf(a.column.pool)
 			}
-			room := e.roomOf(n, a.pool, nil)
-			room.Scale = scales[a.pool]
+			room := e.roomOf(n, a.column.pool, nil)
+			room.Scale = scales[a.column.pool]
 			rooms = append(rooms, room)
 		}
 	}
@@ -126,7 +126,7 @@ func (e *Engine) ClassNames() []string {
 	published := map[pool]bool{}
 	for _, n := range e.nodes.byName {
 		for _, a := range n.accounts {
-			published[a.pool] = published[a.pool] || a.figure.State != placement.Missing
+			published[a.column.pool] = published[a.column.pool] || a.figure.State != placement.Missing
 		}
 	}
 	names := map[string]bool{}
@@ -147,7 +147,7 @@ func (e *Engine) ClassNames() []string {
 
 func (e *Engine) roomOf(n *node, p pool, own []*hold) Room {
 	room := Room{Node: n.name, Class: p.Name}
-	a := n.account(p)
+	a := e.nodes.columns[p].at(n.id)
 	if a == nil {
 		return room
 	}

@@ -59,7 +59,7 @@ func (e *Engine) infer(h *hold, node string) {
 // admit turns down a reservation larger than the node's figure. Such a volume cannot
 // be made, and any tenant can write the annotation that asks for it.
 func (e *Engine) admit(r *reservation) *reservation {
-	if a := e.nodes.byName[r.Node].account(r.pool); a != nil && a.figure.State == placement.Known && r.Bytes > a.figure.Bytes {
+	if a := e.nodes.account(r.Node, r.pool); a != nil && a.figure.State == placement.Known && r.Bytes > a.figure.Bytes {
 		// Or else it has been made already, and its drop must not stay credited to others.
 		a.banked = placement.Sub(a.banked, r.Bytes)
 		a.balance()
@@ -71,7 +71,7 @@ func (e *Engine) admit(r *reservation) *reservation {
 }
 
 func (e *Engine) book(r *reservation) {
-	a := e.nodes.open(r.Node).open(r.pool)
+	a := e.nodes.openAccount(e.nodes.open(r.Node), r.pool)
 	a.reservations = append(a.reservations, r)
 	a.balance()
 	e.ledger.reservations[r] = struct{}{}
@@ -92,13 +92,12 @@ func (e *Engine) reserveNewClasses(tracked map[string]class) {
 
 // release ends a reservation. If its volume may have been made, so may have its drop.
 func (e *Engine) release(r *reservation, made bool) {
-	n := e.nodes.byName[r.Node]
-	a := n.account(r.pool)
+	a := e.nodes.account(r.Node, r.pool)
 	if made {
 		a.banked = placement.Sub(a.banked, r.Bytes)
 	}
 	e.unbook(a, r)
-	e.nodes.tidy(n)
+	e.nodes.tidy(e.nodes.byName[r.Node])
 }
 
 func (e *Engine) unbook(a *account, r *reservation) {
@@ -110,8 +109,8 @@ func (e *Engine) unbook(a *account, r *reservation) {
 	}
 }
 
-// setFigure banks a drop. A first figure is instead the test that admit had to put off.
-func (e *Engine) setFigure(a *account, figure placement.Figure) {
+// creditDrop banks the drop to a new figure. A first figure is instead the test that admit had to put off.
+func (e *Engine) creditDrop(a *account, figure placement.Figure) {
 	switch {
 	case figure.State != placement.Known:
 	case a.figure.State == placement.Known:
@@ -124,7 +123,6 @@ func (e *Engine) setFigure(a *account, figure placement.Figure) {
 			}
 		}
 	}
-	a.figure = figure
 }
 
 // balance banks no more than is reserved: the rest of a drop has some other cause.

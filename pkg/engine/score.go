@@ -20,19 +20,19 @@ func (e *Engine) score(req Request) []uint8 {
 	for i := range scores {
 		scores[i] = unscored
 	}
-	entries := e.lookUp(req.Nodes)
+	ids := e.lookUp(req.Nodes)
 	for _, need := range d.needs {
 		scale := need.scale
 		if scale.Scoring == placement.Spread || scale.Scoring == placement.Binpack {
 			scale.Least = math.MaxUint64
 			for i := range req.Nodes {
-				if room := need.room(req, entries, i); room.State == placement.Known {
+				if room := need.room(&req, ids, i); room.State == placement.Known {
 					scale.Least, scale.Most = min(scale.Least, room.Bytes), max(scale.Most, room.Bytes)
 				}
 			}
 		}
 		for i := range req.Nodes {
-			switch room := need.room(req, entries, i); room.State {
+			switch room := need.room(&req, ids, i); room.State {
 			case placement.Known:
 				scores[i] = min(scores[i], scale.Score(room.Bytes))
 			case placement.Unreadable:
@@ -51,10 +51,10 @@ func (e *Engine) score(req Request) []uint8 {
 
 // room is the i-th node's figure less its reservations. Holds are left out: they
 // lower every passing node alike, and all but one of them wrongly.
-func (n *need) room(req Request, entries []*node, i int) placement.Figure {
+func (n *need) room(req *Request, ids []int, i int) placement.Figure {
 	var room placement.Figure
-	if entries != nil {
-		if a := entries[i].account(n.pool); a != nil {
+	if ids != nil {
+		if a := n.column.at(ids[i]); a != nil {
 			room = placement.Figure{Bytes: placement.Sub(a.figure.Bytes, a.reserved), State: a.figure.State}
 		}
 	}

@@ -73,7 +73,7 @@ func (r *Request) passingNodes(decision *engine.Decision) [][]byte {
 		if len(pieces) > 1 {
 			pieces = append(pieces, []byte(","))
 		}
-		pieces = append(pieces, r.body[start:r.spans[i].end])
+		pieces = append(pieces, r.in.data[start:r.spans[i].end])
 	}
 	return pieces
 }

@@ -3,6 +3,7 @@ package extender
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -264,7 +265,7 @@ var malformed = map[string]string{
 	`{"Pod":{},"NodeNames":[]} {}`:   "after top-level value",
 	`{"Pod":{},"NodeNames":[]} x`:    "after top-level value",
 	`{"Pod":{},"Nodes":{"items":[{"`: "unexpected end",
-	`[]`:                             "the request must be a JSON object, not a JSON array",
+	`[]`:                             "the request must be a JSON object",
 	`null`:                           "has no Pod",
 	`{"Pod":{}}`:                     "neither Nodes nor NodeNames",
 	`{"Pod":7,"NodeNames":[]}`:       "Pod: ",
@@ -288,6 +289,32 @@ func TestDecodeNamesTheCause(t *testing.T) {
 	}
 }
 
+func expectSameSyntax(t *testing.T, data []byte) {
+	s := scanner{data: data}
+	if err := errors.Join(s.skip(), s.end()); !errors.Is(err, errTooDeep) && (err == nil) != json.Valid(data) {
+		t.Fatalf("the scanner says %v of %q, and encoding/json the opposite", err, data)
+	}
+}
+
+func TestScannerAcceptsWhatEncodingJSONDoes(t *testing.T) {
+	const alphabet = "{}[],:\"\\/u0123456789aAfFeE+-.tn \t\n\x00\x1f\x7f\x80\xa2\xdc\xff"
+	for seed := range uint64(300) {
+		w := writer{rand.New(rand.NewPCG(seed, 2))}
+		body := w.request()
+		for range 200 {
+			changed := slices.Clone(body)
+			changed[w.IntN(len(changed))] = alphabet[w.IntN(len(alphabet))]
+			expectSameSyntax(t, changed)
+			expectSameSyntax(t, body[:w.IntN(len(body))])
+			short := make([]byte, w.IntN(6))
+			for i := range short {
+				short[i] = alphabet[w.IntN(len(alphabet))]
+			}
+			expectSameSyntax(t, short)
+		}
+	}
+}
+
 // FuzzRequest checks that only JSON is accepted, that the answer is JSON, and that
 // the trimmed request of a recording is decided as the original was.
 func FuzzRequest(f *testing.F) {
@@ -300,6 +327,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add([]byte(`{"Pod":{},"NodeNameToVictims":{"a":{"Pods":[{"metadata":{"uid":"u"}}],"NumPDBViolations":1}}}`))
 	e := judge(nil, true)
 	f.Fuzz(func(t *testing.T, body []byte) {
+		expectSameSyntax(t, body)
 		for _, verb := range []engine.Verb{engine.Predicate, engine.Prioritize, engine.Preempt, engine.SameNode} {
 			var req, trimmed Request
 			if req.Decode(verb, body) != nil {

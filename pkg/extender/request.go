@@ -10,9 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
-	"github.com/go-faster/jx"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/berth/berth/pkg/engine"
@@ -32,8 +30,8 @@ const (
 // Decoding into a used Request reuses its memory.
 type Request struct {
 	engine.Request
-	body []byte
-	// spans locates each whole Node in body.
+	in scanner
+	// spans locates each whole Node in the body.
 	spans   []span
 	figures []engine.Annotation
 	// victims follows the order of the nodes of a Preempt.
@@ -54,35 +52,27 @@ func (e requestError) Error() string { return string(e) }
 func (r *Request) Decode(verb engine.Verb, body []byte) error {
 	*r = Request{
 		Request: engine.Request{Verb: verb, Nodes: r.Nodes[:0]},
-		body:    body, spans: r.spans[:0], figures: r.figures[:0], out: r.out,
-	}
-	if tooDeep(body) {
-		return fmt.Errorf("the JSON is nested deeper than the limit of %d", maxDepth)
+		in:      scanner{data: body}, spans: r.spans[:0], figures: r.figures[:0], out: r.out,
 	}
 	err := r.scan()
-	if invalid, ok := errors.AsType[requestError](err); ok {
-		return invalid
-	}
-	if err != nil {
-		// encoding/json says what is wrong in fewer and better words.
+	if errors.Is(err, errSyntax) {
+		// encoding/json has the words for what is wrong.
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, &struct{}{})); ok {
-			return fmt.Errorf("invalid JSON at byte %d: %w", syntax.Offset, syntax)
+			return fmt.Errorf("%w at byte %d: %w", errSyntax, syntax.Offset, syntax)
 		}
-		return fmt.Errorf("invalid JSON: %w", err)
 	}
-	return nil
+	return err
 }
 
 func (r *Request) scan() error {
 	forms := 0
-	d := jx.DecodeBytes(r.body)
-	err := members(d, "the request", func(key []byte) error {
-		var scan func(*jx.Decoder) error
+	err := r.in.members("the request", func(key []byte) error {
+		var scan func() error
 		switch preempt := r.Verb == engine.Preempt; {
-		case d.Next() == jx.Null:
-			return d.Null()
+		case r.in.peek() == 'n':
+			return r.in.skip()
 		case is(key, "Pod"):
-			return r.scanPod(d)
+			return r.scanPod()
 		case !preempt && is(key, "Nodes"):
 			scan, r.Whole = r.scanNodes, true
 		case !preempt && is(key, "NodeNames"):
@@ -90,18 +80,16 @@ func (r *Request) scan() error {
 		case preempt && (is(key, "NodeNameToMetaVictims") || is(key, "NodeNameToVictims")):
 			scan = r.scanVictims
 		default:
-			return d.Skip()
+			return r.in.skip()
 		}
 		if forms++; forms > 1 {
 			return requestError("the request lists its nodes twice")
 		}
-		return scan(d)
+		return scan()
 	})
-	switch {
+	switch err = cmp.Or(err, r.in.end()); {
 	case err != nil:
 		return err
-	case !errors.Is(d.Skip(), io.EOF):
-		return errors.New("data after the request")
 	case r.Pod == nil:
 		return requestError("the request has no Pod")
 	case forms == 0 && r.Verb == engine.Preempt:
@@ -112,23 +100,28 @@ func (r *Request) scan() error {
 	return nil
 }
 
-func (r *Request) scanPod(d *jx.Decoder) error {
-	raw, err := d.Raw()
+func (r *Request) scanPod() error {
+	pod, err := r.in.span(r.in.skip)
 	if err != nil {
 		return err
 	}
-	if len(raw) > maxPodBytes {
+	if pod.end-pod.start > maxPodBytes {
 		return requestError(fmt.Sprintf("the Pod is larger than the limit of %d MiB", maxPodBytes>>20))
 	}
-	if r.Pod, err = object.DecodePod(raw); err != nil {
+	if r.Pod, err = object.DecodePod(r.in.data[pod.start:pod.end]); err != nil {
 		return requestError("Pod: " + err.Error())
 	}
 	return nil
 }
 
+var (
+	errTooManyNodes   = requestError(fmt.Sprintf("the request has more than the limit of %d nodes", maxNodes))
+	errTooManyDetails = requestError(fmt.Sprintf("the request has more than the limit of %d capacity annotations or victims", maxDetails))
+)
+
 func (r *Request) add(candidate engine.Candidate) error {
 	if len(r.Nodes) == maxNodes {
-		return requestError(fmt.Sprintf("the request has more than the limit of %d nodes", maxNodes))
+		return errTooManyNodes
 	}
 	r.Nodes = append(r.Nodes, candidate)
 	return nil
@@ -136,14 +129,14 @@ func (r *Request) add(candidate engine.Candidate) error {
 
 func (r *Request) countDetail() error {
 	if r.details++; r.details > maxDetails {
-		return requestError(fmt.Sprintf("the request has more than the limit of %d capacity annotations or victims", maxDetails))
+		return errTooManyDetails
 	}
 	return nil
 }
 
-func (r *Request) scanNames(d *jx.Decoder) error {
-	return elements(d, "NodeNames", func() error {
-		name, err := str(d, "each of NodeNames")
+func (r *Request) scanNames() error {
+	return r.in.elements("NodeNames", func() error {
+		name, err := r.in.text("each of NodeNames")
 		if err != nil {
 			return err
 		}
@@ -151,77 +144,46 @@ func (r *Request) scanNames(d *jx.Decoder) error {
 	})
 }
 
-func (r *Request) scanNodes(d *jx.Decoder) error {
-	return members(d, "Nodes", func(key []byte) error {
+func (r *Request) scanNodes() error {
+	return r.in.members("Nodes", func(key []byte) error {
 		if !is(key, "items") {
-			return d.Skip()
+			return r.in.skip()
 		}
 		r.Nodes, r.spans = r.Nodes[:0], r.spans[:0]
-		var node jx.Decoder
-		return elements(d, "Nodes.items", func() error {
-			raw, err := d.Raw()
-			if err != nil {
-				return err
-			}
-			start := cap(r.body) - cap(raw)
-			r.spans = append(r.spans, span{start, start + len(raw)})
-			node.ResetBytes(raw)
-			candidate, err := r.scanNode(&node)
-			if err != nil {
-				return err
-			}
-			return r.add(candidate)
+		return r.in.elements("Nodes.items", func() error {
+			node, err := r.in.span(r.scanNode)
+			r.spans = append(r.spans, node)
+			return err
 		})
 	})
 }
 
-var errEnough = errors.New("the rest is not needed")
-
-// scanNode reads a Node that is known to be valid JSON, and stops as soon as it has
-// the name and the annotations. Kubernetes writes them before the bulk of the object.
-func (r *Request) scanNode(d *jx.Decoder) (engine.Candidate, error) {
-	var candidate engine.Candidate
-	var named, annotated bool
+func (r *Request) scanNode() error {
+	var name []byte
 	first := len(r.figures)
-	field := func(key []byte) (err error) {
-		switch {
-		case is(key, "name"):
-			named = true
-			candidate.Name, err = str(d, "a Node's name")
-		case is(key, "annotations"):
-			annotated = true
-			err = r.scanAnnotations(d)
-		default:
-			err = d.Skip()
-		}
-		if err == nil && named && annotated {
-			return errEnough
-		}
-		return err
-	}
-	err := members(d, "each of Nodes.items", func(key []byte) error {
+	err := r.in.members("each of Nodes.items", func(key []byte) error {
 		if !is(key, "metadata") {
-			return d.Skip()
+			return r.in.skip()
 		}
-		return cmp.Or(members(d, "a Node's metadata", field), errEnough)
+		return r.in.members("a Node's metadata", func(key []byte) (err error) {
+			switch {
+			case is(key, "name"):
+				name, err = r.in.text("a Node's name")
+				return err
+			case is(key, "annotations"):
+				return r.in.members("a Node's annotations", r.scanAnnotation)
+			}
+			return r.in.skip()
+		})
 	})
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	candidate.Figures = r.figures[first:]
-	return candidate, err
+	return cmp.Or(err, r.add(engine.Candidate{Name: name, Figures: r.figures[first:]}))
 }
 
-func (r *Request) scanAnnotations(d *jx.Decoder) error {
-	return members(d, "a Node's annotations", func(key []byte) error {
-		if !bytes.HasPrefix(key, []byte("capacity.topolvm.")) {
-			return d.Skip()
-		}
-		value, err := str(d, "a capacity annotation")
-		if err != nil {
-			return err
-		}
-		r.figures = append(r.figures, engine.Annotation{Key: key, Figure: placement.ParseFigure(string(value))})
-		return r.countDetail()
-	})
+func (r *Request) scanAnnotation(key []byte) error {
+	if !bytes.HasPrefix(key, []byte("capacity.topolvm.")) {
+		return r.in.skip()
+	}
+	value, err := r.in.text("a capacity annotation")
+	r.figures = append(r.figures, engine.Annotation{Key: key, Figure: placement.ParseFigure(string(value))})
+	return cmp.Or(err, r.countDetail())
 }

@@ -1,55 +1,50 @@
 package extender
 
 import (
+	"cmp"
 	"encoding/json"
 
-	"github.com/go-faster/jx"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/berth/berth/pkg/engine"
 )
 
 // scanVictims reads either form of a preemption's candidates: whole pods or their UIDs.
-func (r *Request) scanVictims(d *jx.Decoder) error {
-	return members(d, "the map of victims", func(node []byte) error {
+func (r *Request) scanVictims() error {
+	return r.in.members("the map of victims", func(node []byte) error {
 		victims := &extenderv1.MetaVictims{}
 		r.victims = append(r.victims, victims)
 		if err := r.add(engine.Candidate{Name: node}); err != nil {
 			return err
 		}
-		return members(d, "a node's victims", func(key []byte) (err error) {
-			switch {
-			case is(key, "Pods"):
-				return elements(d, "Pods", func() error {
+		return r.in.members("a node's victims", func(key []byte) error {
+			if is(key, "Pods") {
+				return r.in.elements("Pods", func() error {
 					pod := &extenderv1.MetaPod{}
 					victims.Pods = append(victims.Pods, pod)
-					if err := r.countDetail(); err != nil {
-						return err
-					}
-					return scanUID(d, pod)
+					return cmp.Or(r.scanUID(pod), r.countDetail())
 				})
-			case is(key, "NumPDBViolations") && d.Next() != jx.Null:
-				if victims.NumPDBViolations, err = d.Int64(); err != nil {
-					return requestError("NumPDBViolations must be a whole number")
-				}
-				return nil
 			}
-			return d.Skip()
+			value, err := r.in.span(r.in.skip)
+			if err == nil && is(key, "NumPDBViolations") && json.Unmarshal(r.in.data[value.start:value.end], &victims.NumPDBViolations) != nil {
+				return requestError("NumPDBViolations must be a whole number")
+			}
+			return err
 		})
 	})
 }
 
-func scanUID(d *jx.Decoder, pod *extenderv1.MetaPod) error {
-	return members(d, "a victim", func(key []byte) error {
+func (r *Request) scanUID(pod *extenderv1.MetaPod) error {
+	return r.in.members("a victim", func(key []byte) error {
 		switch {
 		case is(key, "metadata"):
-			return scanUID(d, pod)
+			return r.scanUID(pod)
 		case is(key, "uid"):
-			uid, err := str(d, "a victim's UID")
+			uid, err := r.in.text("a victim's UID")
 			pod.UID = string(uid)
 			return err
 		}
-		return d.Skip()
+		return r.in.skip()
 	})
 }
 

@@ -39,10 +39,11 @@ func startInProcess(tb testing.TB, count int) *inProcess {
 	p.sink, err = events.NewSender("http://"+address+"/events", "")
 	Must(tb, err)
 	p.send(p.stream.Next(events.SyncBegin, nil), p.put(&object.StorageClass{Key: object.Key{Name: "ssd"}, Provisioner: "topolvm.io", DeviceClass: "ssd"}))
+	var state []event.Event
 	for _, node := range p.nodes {
-		p.send(p.put(figure(node.Name, node.Disk["ssd"])))
+		state = append(state, p.put(figure(node.Name, node.Disk["ssd"])))
 	}
-	p.send(p.stream.Next(events.SyncEnd, nil))
+	p.send(append(state, p.stream.Next(events.SyncEnd, nil))...)
 	return p
 }
 
@@ -180,15 +181,27 @@ func BenchmarkRatioTail(b *testing.B) {
 }
 
 func BenchmarkRatioGrowth(b *testing.B) {
-	fmt.Println("berth's own time for predicate + prioritize on names, with a hold, medians")
+	type size struct {
+		*inProcess
+		body  []byte
+		times []time.Duration
+	}
+	var sizes []*size
 	for _, count := range []int{500, 5000, 20000} {
 		p := startInProcess(b, count)
-		body := p.pending("app")
-		var times []time.Duration
-		for range 1000 {
-			times = append(times, p.pair(body))
+		sizes = append(sizes, &size{inProcess: p, body: p.pending("app")})
+	}
+	for range 50 {
+		for _, s := range sizes {
+			s.send(s.stream.Next(events.Heartbeat, nil))
+			for range 20 {
+				s.times = append(s.times, s.pair(s.body))
+			}
 		}
-		median := quantile(times, 0.5)
-		fmt.Printf("  %6d nodes %7.3f ms, %3.0f ns a node\n", count, ms(median), float64(median)/float64(count))
+	}
+	fmt.Println("berth's own time for predicate + prioritize on names, with a hold, medians")
+	for _, s := range sizes {
+		median := quantile(s.times, 0.5)
+		fmt.Printf("  %6d nodes %7.3f ms, %3.0f ns a node\n", len(s.nodes), ms(median), float64(median)/float64(len(s.nodes)))
 	}
 }
