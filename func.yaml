@@ -14,6 +14,7 @@ run:
   - {name: BERTH_LEASE, value: berth-system/berth}
   - {name: BERTH_WAKE_OBJECT, value: berth-system/berth-wake}
   - {name: BERTH_METRICS_LISTEN, value: ":9253"}
+  - {name: GOGC, value: "40"}
   - {name: GOMEMLIMIT, value: 1000MiB}
 deploy:
   serviceAccountName: berth

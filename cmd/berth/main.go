@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -19,7 +20,13 @@ import (
 // errFound ends a command that ran and has reported a difference or a problem.
 var errFound = errors.New("found a difference or a problem")
 
+// gcPercent trades a little CPU for memory: the heap is mostly the cluster's state, which lives long.
+const gcPercent = 40
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	err := newRoot().ExecuteContext(signals.NewContext())
 	if errors.Is(err, errFound) {
 		os.Exit(1)

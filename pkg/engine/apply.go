@@ -54,11 +54,11 @@ func (e *Engine) apply(change Change) {
 		e.replace()
 		e.checkpoint()
 	case change.Op == Heartbeat && e.staged == nil:
-		e.heard = e.now
+		e.heard, e.wake = e.now, e.wake || !e.fresh()
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
-		e.staged.set(change.Object, change.Op == Put)
+		e.staged.set(e.known.reuse(change.Object), change.Op == Put)
 	default:
 		e.update(change.Object, change.Op == Put)
 		e.record(Entry{Change: &change})

@@ -261,4 +261,8 @@ func TestWakeNeedsRoomAndAPendingStoragePod(t *testing.T) {
 	step("the figure rises", true, ssd("a", 16))
 	step("nothing changes", false, ssd("a", 16))
 	step("a node arrives", true, ssd("b", 1))
+	step("a claim gets a node", false, selected(claimOf("other", "ssd", 1), "a"))
+	step("it loses the node", true, claimOf("other", "ssd", 1))
+	s.pass(time.Minute)
+	step("the feed was stale", true)
 }

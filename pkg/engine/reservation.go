@@ -93,10 +93,12 @@ func (e *Engine) reserveNewClasses(tracked map[string]class) {
 // release ends a reservation. If its volume may have been made, so may have its drop.
 func (e *Engine) release(r *reservation, made bool) {
 	a := e.nodes.account(r.Node, r.pool)
+	before := a.reserved
 	if made {
 		a.banked = placement.Sub(a.banked, r.Bytes)
 	}
 	e.unbook(a, r)
+	e.wake = e.wake || a.reserved < before && a.figure.State == placement.Known
 	e.nodes.tidy(e.nodes.byName[r.Node])
 }
 

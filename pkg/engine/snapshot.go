@@ -3,6 +3,7 @@ package engine
 import (
 	"iter"
 	"maps"
+	"reflect"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -105,6 +106,24 @@ func (s *snapshot) set(o object.Object, present bool) {
 	case *object.LogicalVolume:
 		s.logicalVolumes.set(o, present)
 	}
+}
+
+// reuse returns the snapshot's own copy of an unchanged object, so that a second
+// snapshot takes little memory beside the first. It bothers only with the numerous kinds.
+func (s *snapshot) reuse(o object.Object) object.Object {
+	var own object.Object
+	switch o.(type) {
+	case *object.Node:
+		own = s.nodes[o.ID()]
+	case *object.Claim:
+		own = s.claims[o.ID()]
+	case *object.Volume:
+		own = s.volumes[o.ID()]
+	}
+	if reflect.DeepEqual(own, o) {
+		return own
+	}
+	return o
 }
 
 func (s *snapshot) all() iter.Seq[object.Object] {

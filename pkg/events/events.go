@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
@@ -76,21 +77,20 @@ func Parse(eventType string, data []byte) (change engine.Change, owner *Owner, e
 
 // A Stream numbers the events of one source. It is not safe for concurrent use.
 type Stream struct {
-	source string
+	source types.URIRef
 	last   uint64
 }
 
 // NewStream starts a stream whose source is berth/<origin>/<a new epoch>.
 func NewStream(origin string) *Stream {
-	return &Stream{source: "berth/" + origin + "/" + strings.ToLower(rand.Text()[:12])}
+	return &Stream{source: *types.ParseURIRef("berth/" + origin + "/" + strings.ToLower(rand.Text()[:12]))}
 }
 
 // Next is the stream's next event. Its data is JSON, or nil.
 func (s *Stream) Next(eventType string, data []byte) event.Event {
 	s.last++
 	sequence := fmt.Sprintf("%020d", s.last)
-	e := event.New()
-	e.SetSource(s.source)
+	e := event.Event{Context: &event.EventContextV1{Source: s.source}}
 	e.SetID(strings.TrimLeft(sequence, "0"))
 	e.SetType(eventType)
 	e.SetExtension(sequenceExtension, sequence)

@@ -20,6 +20,8 @@ import (
 
 const (
 	maxBatchBytes = 16 << 20
+	// maxBatchEvents is more than fit if they are valid.
+	maxBatchEvents = maxBatchBytes / 64
 	// wakeHeader carries a Sink's wake in the response.
 	wakeHeader = "Berth-Wake"
 )
@@ -48,16 +50,17 @@ func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return http.StatusUnauthorized, errors.New("the bearer token is missing or wrong")
 	}
-	var body []byte
+	var body bytes.Buffer
 	if r.ContentLength <= maxBatchBytes {
-		if body, err = io.ReadAll(io.LimitReader(r.Body, maxBatchBytes+1)); err != nil {
+		body.Grow(int(min(r.ContentLength, 1<<20)) + bytes.MinRead)
+		if _, err := body.ReadFrom(io.LimitReader(r.Body, maxBatchBytes+1)); err != nil {
 			return http.StatusBadRequest, err
 		}
 	}
-	if max(r.ContentLength, int64(len(body))) > maxBatchBytes {
+	if max(r.ContentLength, int64(body.Len())) > maxBatchBytes {
 		return http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than the limit of %d MiB", maxBatchBytes>>20)
 	}
-	batch, err := readBatch(r, body)
+	batch, err := readBatch(r, body.Bytes())
 	if err != nil {
 		return http.StatusBadRequest, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -88,25 +91,20 @@ func readBatch(r *http.Request, body []byte) ([]event.Event, error) {
 		return []event.Event{*e}, nil
 	}
 
-	var batch []event.Event
-	readEvent := func(d *jx.Decoder) error {
+	var parts []jx.Raw
+	split := func(d *jx.Decoder) error {
 		raw, err := d.Raw()
-		if err != nil {
-			return err
+		if parts = append(parts, raw); err == nil && len(parts) > maxBatchEvents {
+			return fmt.Errorf("it has more than the limit of %d events", maxBatchEvents)
 		}
-		var e event.Event
-		if err := e.UnmarshalJSON(raw); err != nil {
-			return err
-		}
-		batch = append(batch, e)
-		return e.Validate()
+		return err
 	}
 	d := jx.DecodeBytes(body)
 	var err error
 	if mediaType == event.ApplicationCloudEventsJSON {
-		err = readEvent(d)
+		err = split(d)
 	} else {
-		err = d.Arr(readEvent)
+		err = d.Arr(split)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the body is not %s: %.300s", mediaType, strings.ReplaceAll(err.Error(), "callback: ", ""))
@@ -114,7 +112,8 @@ func readBatch(r *http.Request, body []byte) ([]event.Event, error) {
 	if !errors.Is(d.Skip(), io.EOF) {
 		return nil, errors.New("the body goes on after its JSON")
 	}
-	return batch, nil
+	batch := make([]event.Event, len(parts))
+	return batch, inParallel(len(parts), func(i int) error { return batch[i].UnmarshalJSON(parts[i]) })
 }
 
 // bearer is the Authorization header that a token file stands for. The file is

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,10 +42,8 @@ func NewReceiver(apply func(Batch) (wake bool)) Sink {
 	)
 	return func(_ context.Context, events []event.Event) (bool, error) {
 		messages := make([]message, len(events))
-		for i := range events {
-			if err := messages[i].read(&events[i]); err != nil {
-				return false, fmt.Errorf("%w: number %d of %d: %w", ErrInvalid, i+1, len(events), err)
-			}
+		if err := inParallel(len(events), func(i int) error { return messages[i].read(&events[i]) }); err != nil {
+			return false, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 
 		mu.Lock()
@@ -68,6 +67,27 @@ func NewReceiver(apply func(Batch) (wake bool)) Sink {
 	}
 }
 
+// inParallel reads a batch's events on several cores, which shortens a large cluster's
+// sync. A small batch stays on the caller's goroutine. The error is that of the first bad event.
+func inParallel(count int, read func(i int) error) error {
+	const share = 128
+	errs := make([]error, count/share+1)
+	readShare := func(n int) {
+		for i := n * share; i < min(count, (n+1)*share) && errs[n] == nil; i++ {
+			if err := read(i); err != nil {
+				errs[n] = fmt.Errorf("number %d of %d: %w", i+1, count, err)
+			}
+		}
+	}
+	var others sync.WaitGroup
+	for n := 1; n < len(errs); n++ {
+		others.Go(func() { readShare(n) })
+	}
+	readShare(0)
+	others.Wait()
+	return cmp.Or(errs...)
+}
+
 type message struct {
 	source   string
 	sequence uint64
@@ -82,7 +102,8 @@ func (m *message) read(e *event.Event) error {
 	if err := e.Validate(); err != nil {
 		return err
 	}
-	text, err := types.Format(e.Extensions()[sequenceExtension])
+	sequence, _ := e.Context.GetExtension(sequenceExtension)
+	text, err := types.Format(sequence)
 	if err == nil {
 		m.sequence, err = strconv.ParseUint(text, 10, 64)
 	}

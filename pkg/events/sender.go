@@ -13,7 +13,11 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 )
 
-const sendTimeout = 10 * time.Second
+const (
+	sendTimeout = 10 * time.Second
+	// envelopeBytes is about what an event takes beside its data.
+	envelopeBytes = 200
+)
 
 // NewSender returns a Sink that posts each batch to a Handler, with the context's trace.
 func NewSender(url, tokenFile string) (Sink, error) {
@@ -47,7 +51,11 @@ func NewSender(url, tokenFile string) (Sink, error) {
 }
 
 func newRequest(ctx context.Context, url, tokenFile string, batch []event.Event) (*http.Request, error) {
-	body := bytes.NewBufferString("[")
+	size := 0
+	for i := range batch {
+		size += len(batch[i].DataEncoded) + envelopeBytes
+	}
+	body := bytes.NewBuffer(append(make([]byte, 0, size), '['))
 	for i := range batch {
 		if i > 0 {
 			body.WriteByte(',')

@@ -30,7 +30,7 @@ const (
 )
 
 // An election takes part in choosing the ledger's owner for as long as the function
-// acknowledges events. The methods that the feed calls do nothing on nil.
+// acknowledges heartbeats. The methods that the feed calls do nothing on nil.
 type election struct {
 	config leaderelection.LeaderElectionConfig
 	log    *zap.Logger

@@ -18,7 +18,7 @@ import (
 const (
 	// batchBytes keeps each batch's turn at the function's lock short.
 	batchBytes = 128 << 10
-	// tick is how soon a failed batch is tried again, and a new owner is announced.
+	// tick is how soon a failed batch is tried again, and anything that is not urgent is sent.
 	tick = 100 * time.Millisecond
 )
 
@@ -70,7 +70,8 @@ func (f *feed) step(ctx context.Context) error {
 	}
 	// A heartbeat vouches for all before it. One ends each sync, so that no function
 	// has a snapshot without knowing whether it shares the ledger.
-	if healthy && (opening || !f.beaten.within(heartbeatInterval-tick/2) || f.election.owner() != f.announced) {
+	beat := healthy && (opening || !f.beaten.within(heartbeatInterval-tick/2) || f.election.owner() != f.announced)
+	if beat {
 		updates = append(updates, update{eventType: events.Heartbeat})
 	}
 	started, count := time.Now(), len(updates)
@@ -80,9 +81,10 @@ func (f *feed) step(ctx context.Context) error {
 		if err := f.deliver(ctx, batch); err != nil {
 			return err
 		}
-		if !opening || len(updates) == 0 {
-			f.election.acknowledged()
-		}
+	}
+	// Only heartbeats keep a function's ownership alive, so only they keep its Lease.
+	if beat {
+		f.election.acknowledged()
 	}
 	if opening {
 		f.telemetry.Log.Info("synced", zap.Int("events", count), zap.Duration("took", time.Since(started)))

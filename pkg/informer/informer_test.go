@@ -28,17 +28,17 @@ func expectChanges(t *testing.T, m *mirror, want ...string) {
 func TestMirrorCoalescesByKey(t *testing.T) {
 	m := newMirror(2)
 	claims, nodes := m.shelves[0], m.shelves[1]
-	m.set(nodes, "a", []byte("a1"))
+	m.set(nodes, "a", []byte("a1"), true)
 	if all := m.takeAll(); len(all) != 3 {
 		t.Errorf("the state is %q", all)
 	}
-	m.set(nodes, "a", []byte("a2"))
-	m.set(nodes, "a", []byte("a3"))
-	m.set(claims, "c", []byte("c1"))
+	m.set(nodes, "a", []byte("a2"), true)
+	m.set(nodes, "a", []byte("a3"), true)
+	m.set(claims, "c", []byte("c1"), true)
 	expectChanges(t, m, "put c1", "put a3")
 
 	m.beginList(nodes)
-	m.set(nodes, "a", []byte("a3"))
+	m.set(nodes, "a", []byte("a3"), true)
 	m.endList(nodes)
 	m.beginList(claims)
 	m.endList(claims)
@@ -49,8 +49,8 @@ func TestMirrorGivesUpOnAFunctionThatTakesNothing(t *testing.T) {
 	m := newMirror(1)
 	m.takeAll()
 	for i := range 3 * maxDeletes {
-		m.set(m.shelves[0], strconv.Itoa(i), []byte("pod"))
-		m.set(m.shelves[0], strconv.Itoa(i), nil)
+		m.set(m.shelves[0], strconv.Itoa(i), []byte("pod"), true)
+		m.set(m.shelves[0], strconv.Itoa(i), nil, true)
 	}
 	if updates, continuous := m.takeChanges(); continuous || len(updates) > maxDeletes+1 {
 		t.Errorf("%d updates were kept, continuous %v", len(updates), continuous)

@@ -62,7 +62,8 @@ func signal(c chan<- struct{}) {
 }
 
 // set stores an object's trimmed JSON, or deletes it if that is nil. No change sends nothing.
-func (m *mirror) set(s *shelf, key string, data []byte) {
+// A change that is not urgent waits for the feed's next tick, and so shares a request with others.
+func (m *mirror) set(s *shelf, key string, data []byte, urgent bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old, had := s.objects[key]
@@ -75,6 +76,9 @@ func (m *mirror) set(s *shelf, key string, data []byte) {
 	default:
 		s.objects[key] = stored{data, s.listing}
 		m.queue(s, key, update{events.ObjectPut, data})
+	}
+	if urgent && len(s.unsent) > 0 {
+		signal(m.poke)
 	}
 }
 
@@ -89,7 +93,6 @@ func (m *mirror) remove(s *shelf, key string) {
 func (m *mirror) queue(s *shelf, key string, u update) {
 	if m.streaming {
 		s.unsent[key] = u
-		signal(m.poke)
 	}
 }
 

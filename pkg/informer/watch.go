@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,7 +100,9 @@ func (w *watcher) store(item runtime.Object, present bool) error {
 			data = object.Encode(o)
 		}
 	}
-	w.mirror.set(w.shelf, key, data)
+	// Most events are of pods, but a request can be waiting only for one that is pending and has volumes.
+	pod, isPod := item.(*corev1.Pod)
+	w.mirror.set(w.shelf, key, data, !isPod || pod.Spec.NodeName == "" && len(pod.Spec.Volumes) > 0)
 	return nil
 }
 

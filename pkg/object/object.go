@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unique"
 
 	"github.com/go-faster/jx"
 )
@@ -186,9 +185,6 @@ func (m metadata) namespaced() Key {
 }
 
 func (m metadata) clusterWide() Key { return Key{Name: m.Name} }
-
-// intern shares the memory of strings that many objects repeat.
-func intern(s string) string { return unique.Make(s).Value() }
 
 // with adds a non-empty value to a map that may be nil.
 func with(m map[string]string, key, value string) map[string]string {

@@ -139,14 +139,15 @@ func (r *run) step(ctx context.Context, l line) error {
 }
 
 // standIn plays the sidecar's part around a hand-written event, which is one
-// without a source: an empty sync at first, and a heartbeat before each decision.
+// without a source: an empty sync before the first, and a heartbeat before each decision.
 func (r *run) standIn(ctx context.Context, l line) error {
 	var ops []engine.Op
-	if l.Source == "" && !r.begun {
-		r.begun, ops = true, append(ops, engine.Begin, engine.End)
-	}
-	if l.Source == "" && l.Type == typeDecision {
-		ops = append(ops, engine.Heartbeat)
+	switch {
+	case l.Source != "":
+	case l.Type != typeDecision && !r.begun:
+		r.begun, ops = true, []engine.Op{engine.Begin, engine.End}
+	case l.Type == typeDecision && r.begun:
+		ops = []engine.Op{engine.Heartbeat}
 	}
 	for _, op := range ops {
 		if err := r.player.feed(ctx, engine.Change{Op: op}, nil); err != nil {

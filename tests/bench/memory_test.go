@@ -44,6 +44,7 @@ func populate(b *testing.B, c *Cluster) {
 }
 
 func BenchmarkRatioMemory(b *testing.B) {
+	Binary(b)
 	c := Start(b)
 	populate(b, c)
 	fmt.Println("5,000 nodes, 150,000 pods, 50,000 claims and their volumes")

@@ -18,7 +18,8 @@ import (
 type race struct {
 	name string
 	pod  Pod
-	pods int
+	// There are runs runs of pods pods each.
+	pods, runs int
 	// sampled leaves kube-scheduler's default sampling on, which shows 500 of the 5,000 nodes.
 	sampled bool
 }
@@ -68,20 +69,20 @@ func BenchmarkRatioScheduler(b *testing.B) {
 	configFor := func(url string) string { return Run(b, "scheduler-config", "--url", url).Expect(b, 0).Stdout }
 	floor, peer := startFloor(b), startPeer(b)
 
-	fmt.Println("pods bound a second by kube-scheduler on 5,000 nodes, medians of 3 runs")
+	fmt.Println("pods bound a second by kube-scheduler on 5,000 nodes, medians [and each run]")
 	for i, r := range []race{
-		{name: "default sampling", pod: Pod{Annotated: SSD(10)}, pods: 1500, sampled: true},
-		{name: "all nodes scored", pod: Pod{Annotated: SSD(10)}, pods: 300},
-		{name: "sampled, with claims and holds", pod: Pod{Claims: Claims(1)}, pods: 600, sampled: true},
+		{name: "default sampling", pod: Pod{Annotated: SSD(10)}, pods: 1500, runs: 5, sampled: true},
+		{name: "all nodes scored", pod: Pod{Annotated: SSD(10)}, pods: 200, runs: 3},
+		{name: "sampled, with claims and holds", pod: Pod{Claims: Claims(1)}, pods: 500, runs: 3, sampled: true},
 	} {
 		var floors, berths, peers []float64
-		for range 3 {
+		for range r.runs {
 			floors = append(floors, r.rate(b, c, configFor(floor), nil))
 			berth := c.Berth()
 			berths = append(berths, r.rate(b, c, configFor(berth.URL), berth))
 			berth.Sidecar.Stop()
 			berth.Function.Stop()
-			if i == 0 && peer != "" {
+			if i == 0 && peer != "" && len(peers) < 3 {
 				peers = append(peers, race{pod: r.pod, pods: 30}.rate(b, c, TopoLVMConfig(peer), nil))
 			}
 		}

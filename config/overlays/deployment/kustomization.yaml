@@ -7,3 +7,4 @@ resources:
 - deployment.yaml
 - service.yaml
 - scaling.yaml
+- quota.yaml
