@@ -27,6 +27,8 @@ linters:
   exclusions:
     rules:
     - {path: ^tests/, linters: [revive], text: dot-imports}
+    # These implement an interface, which unparam does not see through a type parameter.
+    - {path: ^pkg/object/, linters: [unparam], text: \)\.object - result 1}
 formatters:
   enable: [gofmt, goimports]
   settings:

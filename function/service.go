@@ -170,7 +170,7 @@ func (s *service) stop(ctx context.Context) error {
 	if s.recorder != nil {
 		err = s.recorder.Close()
 	}
-	s.Telemetry.Stop(ctx)
+	s.Stop(ctx)
 	return err
 }
 

@@ -27,8 +27,8 @@ func bySecondScheduler(pod *corev1.Pod) { pod.Spec.SchedulerName = "berth" }
 func nodeName(i int) string { return "node-" + strconv.Itoa(i) }
 
 // uneven is 20 nodes with room for 100 claims of 10 GiB between them.
-func uneven(template Node) []Node {
-	return Nodes(20, template, func(i int, node *Node) { node.Disk = SSD([]int64{10, 20, 40, 60, 120}[i%5]) })
+func uneven() []Node {
+	return Nodes(20, Node{}, func(i int, node *Node) { node.Disk = SSD([]int64{10, 20, 40, 60, 120}[i%5]) })
 }
 
 func tens(prefix string, count int) []Pod {
@@ -64,27 +64,27 @@ func expectOverCommits(t *testing.T, c *Cluster, pods []Pod) {
 }
 
 func TestBurst(t *testing.T) {
-	c, b := running(t, uneven(Node{}))
+	c, b := running(t, uneven())
 	burst(t, c, tens("app", 100), 100)
 	c.WaitInStep(b)
 }
 
 func TestBurstOverCommitsWithoutTheLedger(t *testing.T) {
 	c := start(t)
-	c.AddNodes(uneven(Node{})...)
+	c.AddNodes(uneven()...)
 	c.Schedule(Scheduler{URL: Serve(t, nil, "--feed=none").URL, Flags: []string{"--compat"}})
 	c.Provision(quick)
 	expectOverCommits(t, c, tens("app", 100))
 }
 
 func TestBurstOfMixedSizes(t *testing.T) {
-	c, b := running(t, uneven(Node{}))
+	c, b := running(t, uneven())
 	size := func(i int) int64 { return []int64{1, 3, 7, 10, 15, 24}[i%6] }
 	c.AddPods(Pods("app", 102, Pod{}, func(i int, pod *Pod) { pod.Claims = Claims(size(i)) })...)
 	// Which pods are left over depends on the order, but none of them may fit anywhere.
 	Eventually(t, func() error {
 		placed, free := c.Placed("app"), map[string]int64{}
-		for _, node := range uneven(Node{}) {
+		for _, node := range uneven() {
 			free[node.Name] = node.Disk["ssd"]
 		}
 		for i := range 102 {
@@ -104,7 +104,7 @@ func TestBurstOfMixedSizes(t *testing.T) {
 }
 
 func TestBurstOfTwiceTheRoom(t *testing.T) {
-	c, b := running(t, uneven(Node{}))
+	c, b := running(t, uneven())
 	burst(t, c, tens("app", 200), 100)
 	c.WaitInStep(b)
 	equal(t, "bound pods", len(c.Placed("app")), 100)
@@ -127,14 +127,14 @@ func TestBurstOnOneNode(t *testing.T) {
 
 func TestBurstWithSlowProvisioning(t *testing.T) {
 	c := start(t)
-	c.AddNodes(uneven(Node{})...)
+	c.AddNodes(uneven()...)
 	c.Schedule(Scheduler{URL: c.Berth().URL})
 	c.Provision(Provisioning{Delay: 5 * time.Second})
 	burst(t, c, tens("app", 100), 100)
 }
 
 func TestBurstWhileVolumesAreDeleted(t *testing.T) {
-	c, b := running(t, uneven(Node{}))
+	c, b := running(t, uneven())
 	old := tens("old", 60)
 	burst(t, c, old, 60)
 	c.AddPods(tens("new", 100)...)
@@ -176,7 +176,7 @@ func TestBurstOfTwoNamesForOneDeviceClass(t *testing.T) {
 
 // A restart loses the holds, so this test reports over-commits rather than forbids them.
 func TestBurstAcrossARestart(t *testing.T) {
-	c, b := running(t, uneven(Node{}))
+	c, b := running(t, uneven())
 	c.AddPods(tens("app", 100)...)
 	c.WaitPlaced("app", 1)
 	b.Function.Restart()

@@ -39,7 +39,7 @@ func TestBurstOnPublishedCapacity(t *testing.T) {
 	for _, driver := range []string{"", otherDriver} {
 		for _, lag := range []time.Duration{0, 5 * time.Second} {
 			t.Run(fmt.Sprintf("%s lag %v", cmp.Or(driver, "topolvm.io"), lag), func(t *testing.T) {
-				c := published(t, driver, uneven(Node{}), "local")
+				c := published(t, driver, uneven(), "local")
 				c.Schedule(seesEveryPod(c.Berth()))
 				c.Provision(Provisioning{Delay: quick.Delay, Lag: lag})
 				// The second wave comes when the first is bound, but before the figures show it.
@@ -55,7 +55,7 @@ func TestBurstOnPublishedCapacity(t *testing.T) {
 }
 
 func TestBurstOnPublishedCapacityOverCommitsWithoutBerth(t *testing.T) {
-	c := published(t, otherDriver, uneven(Node{}), "local")
+	c := published(t, otherDriver, uneven(), "local")
 	c.Schedule(Scheduler{})
 	c.Provision(quick)
 	expectOverCommits(t, c, Pods("app", 100, Pod{Claims: []Claim{{Class: "local", GiB: 10}}, Unmarked: true}, nil))

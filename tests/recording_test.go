@@ -17,7 +17,7 @@ import (
 func TestRecordedBurstReplays(t *testing.T) {
 	const secret = "hunter2-in-the-environment"
 	recording, config := filepath.Join(t.TempDir(), "burst.jsonl"), WriteFile(t, "berth.yaml", "default-divisor: 1")
-	c, b := running(t, uneven(Node{}), "BERTH_RECORD="+recording, "BERTH_CONFIG="+config)
+	c, b := running(t, uneven(), "BERTH_RECORD="+recording, "BERTH_CONFIG="+config)
 	c.AddPods(Pod{Name: "runner", On: "node-4", Env: map[string]string{sameNodeVariable: "true", "TOKEN": secret}})
 	pods := Pods("app", 100, Pod{Claims: Claims(10), Env: map[string]string{"TOKEN": secret}, Annotations: map[string]string{"applied": secret}}, nil)
 	pods[0].Runner = "runner"
@@ -74,7 +74,7 @@ func TestReplayToARunningBerth(t *testing.T) {
 
 func TestShadowLeavesPlacementToTheOtherExtender(t *testing.T) {
 	// The other extender passes only the node that is too small.
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(extenderv1.ExtenderFilterResult{NodeNames: &[]string{"a"}, FailedNodes: map[string]string{"b": "not to my taste"}})
 	}))
 	t.Cleanup(other.Close)

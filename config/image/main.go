@@ -30,7 +30,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) < 3 {
-		return errors.New("usage: image DIR TAG ARCH=BINARY...")
+		return errors.New("expected DIR, TAG and at least one ARCH=BINARY")
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, target := range args[2:] {

@@ -1,15 +1,11 @@
 package doctor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
-	"time"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
@@ -18,8 +14,6 @@ import (
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/object"
 )
-
-var errRefused = errors.New("it answered")
 
 // checkAnswer asks the extender, in the entry's form, about a pod that fits no node.
 // The pod has no UID, so nothing is promised.
@@ -30,15 +24,15 @@ func (e *examination) checkAnswer(ctx context.Context, entry *configv1.Extender)
 		return
 	}
 	url := strings.TrimRight(cmp.Or(e.URL, entry.URLPrefix), "/")
-	result, err := ask(ctx, url, engine.Request{
+	result, err := extender.Ask(ctx, url, engine.Predicate, extender.Encode(engine.Request{
 		Verb:  engine.Predicate,
 		Pod:   &object.Pod{Key: object.Key{Name: "berth-doctor"}, Capacity: map[string]string{e.domain.CapacityPrefix() + "berth-doctor": "1"}},
 		Nodes: []engine.Candidate{{Name: []byte(nodes[0].Name)}},
 		Whole: !entry.NodeCacheCapable,
-	})
+	}))
 	const formFix = "Run berth with feed: sidecar or informer, or print the entry with scheduler-config --compat."
 	switch {
-	case errors.Is(err, errRefused) && entry.NodeCacheCapable:
+	case errors.Is(err, extender.ErrRefused) && entry.NodeCacheCapable:
 		e.found("form", problem, fmt.Sprintf("%s cannot answer node names: %v", url, err), formFix)
 	case err != nil:
 		e.found("url", problem, fmt.Sprintf("%s is unreachable, or is no extender: %v", url, err),
@@ -53,28 +47,4 @@ func (e *examination) checkAnswer(ctx context.Context, entry *configv1.Extender)
 	default:
 		e.found("url", passed, url+" answers in the entry's form", "")
 	}
-}
-
-func ask(ctx context.Context, url string, req engine.Request) (extender.Result, error) {
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/"+string(req.Verb), bytes.NewReader(extender.Encode(req)))
-	if err != nil {
-		return extender.Result{}, err
-	}
-	post.Header.Set("Content-Type", "application/json")
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
-	resp, err := client.Do(post)
-	if err != nil {
-		return extender.Result{}, errors.Unwrap(err)
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	switch {
-	case err != nil:
-		return extender.Result{}, err
-	case resp.StatusCode == http.StatusBadRequest:
-		return extender.Result{}, fmt.Errorf("%w 400 %.80q", errRefused, bytes.TrimSpace(answer))
-	case resp.StatusCode != http.StatusOK:
-		return extender.Result{}, fmt.Errorf("status %d", resp.StatusCode)
-	}
-	return extender.ParseResult(req.Verb, answer)
 }

@@ -96,7 +96,7 @@ func TestWholeNodesTakeTheLowerFigure(t *testing.T) {
 
 func TestStaleFeed(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 10), selected(claimOf("other", "ssd", 10), "a"), bound(claimOf("old", "ssd", 1), "a"))
-	pod, _ := s.pending("app", 10)
+	pod, _ := s.pending("app")
 	unknown := podOf("new", "new")
 	unknown.Capacity = annotatedPod("ssd", "20Gi").Capacity
 	if s.now = s.now.Add(30 * time.Second); !s.Ready() {
@@ -127,9 +127,9 @@ func TestNothingIsDecidedFromAPartialSnapshot(t *testing.T) {
 
 func TestPreemptKeepsNodesWhereTheDiskFits(t *testing.T) {
 	s := begin(t, defaults(), ssd("small", 5), ssd("held", 10), ssd("reserved", 10), selected(claimOf("other", "ssd", 10), "reserved"))
-	rival, _ := s.pending("rival", 10)
+	rival, _ := s.pending("rival")
 	s.ask(rival, "held", "held")
-	pod, _ := s.pending("app", 10)
+	pod, _ := s.pending("app")
 	s.expect(request(Preempt, pod, "small", "held", "reserved"),
 		"small: out of VG free space: ssd needs 10Gi, held, reserved: free space is promised to other pods: ssd needs 10Gi")
 	if holds := s.Stats().Holds; holds != 1 {

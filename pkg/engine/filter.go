@@ -140,8 +140,9 @@ func (f fault) rejection() Rejection {
 		return reject(f.reason, class, class+" needs "+placement.FormatSize(f.need.bytes))
 	case placement.OverMaximum:
 		return reject(f.reason, class, class+" needs a volume of "+placement.FormatSize(f.need.largest))
+	default:
+		return reject(f.reason, class, class)
 	}
-	return reject(f.reason, class, class)
 }
 
 // A judge weighs one node: as the request shows it if whole, as the snapshot does if fresh.

@@ -27,7 +27,7 @@ func TestHoldCountsOnEveryPassingNodeUntilItEnds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := begin(t, defaults(), ssd("a", 30), ssd("b", 30), ssd("small", 5))
-			pod, claim := s.pending("app", 10)
+			pod, claim := s.pending("app")
 			s.ask(pod, "a, b, small: out of VG free space: ssd needs 10Gi", "a", "b", "small")
 			s.room("a", 20)
 			s.room("small", 5)
@@ -40,7 +40,7 @@ func TestHoldCountsOnEveryPassingNodeUntilItEnds(t *testing.T) {
 
 func TestOnlyAPendingPodOfTheSnapshotHolds(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 30))
-	pod, _ := s.pending("app", 10)
+	pod, _ := s.pending("app")
 	dry, forged, stranger := *pod, *pod, podOf("stranger", "app")
 	dry.UID, forged.UID = "", "forged"
 	attack := func() {
@@ -66,7 +66,7 @@ func TestOnlyAPendingPodOfTheSnapshotHolds(t *testing.T) {
 func TestFixedAndShadowEnginesPromiseNothing(t *testing.T) {
 	for _, config := range []Config{{Policy: defaults().Policy, Mode: Fixed}, {Policy: defaults().Policy, Mode: Live, DryRun: true}} {
 		s := begin(t, config, ssd("a", 30), selected(claimOf("made", "ssd", 5), "a"))
-		pod, _ := s.pending("app", 10)
+		pod, _ := s.pending("app")
 		s.ask(pod, "a", "a")
 		s.room("a", 25)
 	}
@@ -74,7 +74,7 @@ func TestFixedAndShadowEnginesPromiseNothing(t *testing.T) {
 
 func TestPodsThatShareAClaimCountItOnce(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 10), ssd("b", 10))
-	first, claim := s.pending("first", 10)
+	first, claim := s.pending("first")
 	second := podOf("second", "first", "first")
 	s.put(second)
 	s.ask(first, "a", "a")
@@ -159,8 +159,8 @@ func TestCapacityLagIsASetting(t *testing.T) {
 
 func TestWaitingForHolds(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 10), ssd("b", 100))
-	first, claim := s.pending("first", 10)
-	second, _ := s.pending("second", 10)
+	first, claim := s.pending("first")
+	second, _ := s.pending("second")
 	s.waits(request(Predicate, first, "a", "b"), 0, 0)
 
 	both := request(Predicate, second, "a", "b")
@@ -185,12 +185,12 @@ func TestWaitingForHolds(t *testing.T) {
 func TestNoWaitForOldHoldsOrWhereAllFit(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 20), ssd("b", 100))
 	for _, name := range []string{"first", "second"} {
-		pod, _ := s.pending(name, 10)
+		pod, _ := s.pending(name)
 		s.waits(request(Predicate, pod, "a", "b"), 0, 0)
 	}
 	s.pass(2 * time.Second)
 	s.TakeWake()
-	third, _ := s.pending("third", 10)
+	third, _ := s.pending("third")
 	s.waits(request(Predicate, third, "a", "b"), 0, 0)
 	s.ask(third, "a: free space is promised to other pods: ssd needs 10Gi, b", "a", "b")
 	if !s.TakeWake() {
@@ -202,8 +202,8 @@ func TestBinpackWaitsForAllHolds(t *testing.T) {
 	config := defaults()
 	config.Scorings = map[string]placement.Scoring{"ssd": placement.Binpack}
 	s := begin(t, config, ssd("a", 100), ssd("b", 100))
-	first, claim := s.pending("first", 10)
-	second, _ := s.pending("second", 10)
+	first, claim := s.pending("first")
+	second, _ := s.pending("second")
 	s.ask(first, "a, b", "a", "b")
 	s.waits(request(Predicate, second, "a", "b"), 0, 2*time.Second)
 	s.expect(request(Prioritize, second, "a", "b"), "a=10, b=10")
@@ -215,7 +215,7 @@ func TestHoldAfterAnUnsettledOneIsBrief(t *testing.T) {
 	for name, between := range map[string]time.Duration{"replaced": time.Second, "expired": time.Minute} {
 		t.Run(name, func(t *testing.T) {
 			s := begin(t, defaults(), ssd("a", 10))
-			pod, claim := s.pending("stuck", 10)
+			pod, claim := s.pending("stuck")
 			s.ask(pod, "a", "a")
 			s.pass(between)
 			s.ask(pod, "a", "a")

@@ -103,9 +103,9 @@ func (s *scenario) pass(d time.Duration) {
 	s.Apply(Change{Op: Heartbeat})
 }
 
-// pending adds a pod and its one claim, both of the given name.
-func (s *scenario) pending(name string, gibs uint64) (*object.Pod, *object.Claim) {
-	pod, claim := podOf(name, name), claimOf(name, "ssd", gibs)
+// pending adds a pod and its one claim of 10 GiB, both of the given name.
+func (s *scenario) pending(name string) (*object.Pod, *object.Claim) {
+	pod, claim := podOf(name, name), claimOf(name, "ssd", 10)
 	s.put(claim, pod)
 	return pod, claim
 }

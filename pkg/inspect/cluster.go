@@ -15,7 +15,7 @@ import (
 // A Cluster is one reading of a cluster, with an engine that knows it. Holds live
 // only in a running berth, so it has reservations but no holds.
 type Cluster struct {
-	Objects []object.Object
+	objects []object.Object
 	Engine  *engine.Engine
 	// Connection is nil if the cluster was read from a file.
 	Connection *informer.Cluster
@@ -28,21 +28,21 @@ func Load(ctx context.Context, s *settings.Settings) (*Cluster, error) {
 	c := &Cluster{policy: s.Policy}
 	var err error
 	if s.Snapshot != "" {
-		c.Objects, err = object.ReadDumpFile(s.Snapshot)
+		c.objects, err = object.ReadDumpFile(s.Snapshot)
 	} else if c.Connection, err = informer.Connect(s.Kubeconfig); err == nil {
-		c.Objects, c.Warnings, err = c.Connection.List(ctx, s.Domain())
+		c.objects, c.Warnings, err = c.Connection.List(ctx, s.Domain())
 	}
 	if err != nil {
 		return nil, err
 	}
-	c.Engine = engine.NewFixed(s.Policy, c.Objects)
+	c.Engine = engine.NewFixed(s.Policy, c.objects)
 	return c, nil
 }
 
 // All returns the cluster's objects of one type.
 func All[T object.Object](c *Cluster) []T {
 	var all []T
-	for _, o := range c.Objects {
+	for _, o := range c.objects {
 		if typed, ok := o.(T); ok {
 			all = append(all, typed)
 		}

@@ -31,7 +31,7 @@ func Demo(w io.Writer, policy placement.Policy) ([]object.Object, error) {
 		return nil, err
 	}
 	policy.Legacy = false // The sample has today's names.
-	c := &Cluster{Objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy}
+	c := &Cluster{objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy}
 	p := text.NewPrinter(w)
 
 	p.Line(0, text.Bold, "1. A pod goes where its disk fits")
@@ -93,7 +93,7 @@ func (c *Cluster) printBurst(p *text.Printer) {
 // burst plays kube-scheduler for pods that come faster than their volumes, and counts them by node.
 func (c *Cluster) burst(mode engine.Mode) map[string]int {
 	e := engine.New(engine.Config{Policy: c.policy, Mode: mode}, time.Now)
-	e.Apply(engine.Sync(c.Objects)...)
+	e.Apply(engine.Sync(c.objects)...)
 	placed := map[string]int{}
 	for i := range burstPods {
 		key := object.Key{Namespace: "default", Name: "burst-" + strconv.Itoa(i)}

@@ -114,9 +114,9 @@ func appendDocument(objects []Object, document []byte) ([]Object, error) {
 	}
 	itemKind, isList := strings.CutSuffix(list.Kind, "List")
 	if !isList {
-		if list.Items != nil && list.Kind == "" {
+		if list.Items != nil {
 			// kubectl prints a list's kind after its items.
-			return nil, errors.New("the list has no kind: the file seems to be cut off")
+			return nil, fmt.Errorf("the list's kind is %.40q, not List: is the file cut off?", list.Kind)
 		}
 		itemKind, list.Items = "", []json.RawMessage{document}
 	}

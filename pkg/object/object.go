@@ -126,7 +126,7 @@ func typeOf(data []byte) (kind Kind, apiVersion string, err error) {
 		return err
 	})
 	if err != nil {
-		return "", "", fmt.Errorf("not a Kubernetes object: %w", err)
+		return "", "", errors.New("not a Kubernetes object: expected a JSON object whose kind is text")
 	}
 	return kind, apiVersion, nil
 }

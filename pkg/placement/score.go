@@ -49,13 +49,16 @@ func (s Scale) Score(room uint64) uint8 {
 		return linear(Sub(room, s.Least), Sub(s.Most, s.Least))
 	case Binpack:
 		return linear(Sub(s.Most, room), Sub(s.Most, s.Least))
+	case TopoLVM:
+		return max(log2(room, s.Divisor), uint8(min(room, 1)))
+	default:
+		return log2(room, s.Divisor)
 	}
-	// Ilogb is floor(log2(x)) without rounding error just below a power of two.
-	score := min(MaxScore, max(0, math.Ilogb(float64(room>>30)/s.Divisor)))
-	if s.Scoring == TopoLVM && room > 0 {
-		score = max(1, score)
-	}
-	return uint8(score)
+}
+
+// log2 uses Ilogb, which is floor(log2(x)) without rounding error just below a power of two.
+func log2(room uint64, divisor float64) uint8 {
+	return uint8(min(MaxScore, max(0, math.Ilogb(float64(room>>30)/divisor))))
 }
 
 func linear(part, whole uint64) uint8 {

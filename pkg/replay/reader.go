@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/pkg/internal/text"
@@ -19,10 +20,12 @@ const maxLineBytes = 600 << 20
 type line struct {
 	Type    string          `json:"type"`
 	Source  string          `json:"source"`
-	Time    time.Time       `json:"time"`
+	Stamp   string          `json:"time"`
 	Version json.Number     `json:"formatversion"`
 	Data    json.RawMessage `json:"data"`
 	number  int
+	// time is zero if the line has none.
+	time time.Time
 }
 
 // A reader yields a recording's events, holding one line at a time.
@@ -63,7 +66,8 @@ func (r *reader) next() (line, error) {
 			}
 			return l, fmt.Errorf("not one JSON event on one line: %w", err)
 		}
-		return l, l.check()
+		err := l.check()
+		return l, err
 	}
 	if err := r.scanner.Err(); err != nil {
 		return line{number: r.number + 1}, err
@@ -71,7 +75,13 @@ func (r *reader) next() (line, error) {
 	return line{}, io.EOF
 }
 
-func (l line) check() error {
+func (l *line) check() (err error) {
+	if l.Stamp != "" {
+		// RFC 3339 allows a space for the T, and lower case.
+		if l.time, err = time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(l.Stamp, " ", "T", 1))); err != nil {
+			return fmt.Errorf("the time %.40q is not like 2026-01-31T12:00:00Z", l.Stamp)
+		}
+	}
 	if l.Type == "" {
 		return errors.New("the event has no type")
 	}

@@ -1,12 +1,9 @@
 package replay
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 	"time"
 
@@ -23,10 +20,9 @@ const batchBytes = 1 << 20
 // remote plays to a running berth. That has a clock of its own, so the recorded pace is kept.
 type remote struct {
 	// url is empty if only events are sent.
-	url    string
-	client *http.Client
-	sink   events.Sink
-	warn   func(string)
+	url  string
+	sink events.Sink
+	warn func(string)
 
 	stream *events.Stream
 	batch  []event.Event
@@ -40,7 +36,7 @@ func newRemote(to string, sources settings.Sources, warn func(string)) (*remote,
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{warn: warn, stream: events.NewStream("replay"), client: &http.Client{Transport: &http.Transport{}, Timeout: 10 * time.Second}}
+	r := &remote{warn: warn, stream: events.NewStream("replay")}
 	if r.url, err = settings.ParseURL(to); err != nil {
 		return nil, fmt.Errorf("--to: %w", err)
 	}
@@ -115,22 +111,9 @@ func (r *remote) ask(ctx context.Context, req *extender.Request, body []byte) (e
 	if err := r.finish(ctx); err != nil {
 		return extender.Result{}, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/"+string(req.Verb), bytes.NewReader(body))
+	result, err := extender.Ask(ctx, r.url, req.Verb, body)
 	if err != nil {
-		return extender.Result{}, err
+		return result, fmt.Errorf("asking %s: %w", r.url, err)
 	}
-	post.Header.Set("Content-Type", "application/json")
-	resp, err := r.client.Do(post)
-	if err != nil {
-		return extender.Result{}, err
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxLineBytes))
-	if err != nil {
-		return extender.Result{}, err
-	}
-	if resp.StatusCode != http.StatusOK {
-		return extender.Result{}, fmt.Errorf("%s answered %d %.200q", post.URL, resp.StatusCode, answer)
-	}
-	return extender.ParseResult(req.Verb, answer)
+	return result, nil
 }

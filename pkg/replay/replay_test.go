@@ -177,6 +177,17 @@ func TestVersionOneRecording(t *testing.T) {
 	}
 }
 
+func TestHandWrittenSlipsAreNotSilent(t *testing.T) {
+	var warnings []string
+	recording := `{"time":"2026-01-01 12:00:00z","type":"local.berth.object.put","data":{"kind":"node"}}` + "\n" +
+		`{"type":"local.berth.settings","data":{"scorng":"spread"}}`
+	_, err := play(t.Context(), strings.NewReader(recording), options{warn: func(w string) { warnings = append(warnings, w) }})
+	must(t, err)
+	if len(warnings) != 2 || !strings.Contains(warnings[0], "line 1: berth has no use") || !strings.Contains(warnings[1], "the nearest is scoring") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
 const heartbeat = `{"type":"local.berth.heartbeat"}` + "\n"
 
 var badLines = map[string]string{

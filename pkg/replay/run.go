@@ -66,7 +66,7 @@ func play(ctx context.Context, recording io.Reader, options options) (summary, e
 			options.warn(warning)
 		}
 	}
-	r := run{differ: options.differ}
+	r := run{differ: options.differ, warn: warn}
 	var err error
 	if options.to == "" {
 		r.player, err = newLocal(options.settings, warn)
@@ -99,6 +99,7 @@ type run struct {
 	summary
 	player player
 	differ func(difference)
+	warn   func(string)
 	// begun is set once a sync has begun, syncing until it ends.
 	begun, syncing bool
 	request        extender.Request
@@ -106,8 +107,8 @@ type run struct {
 
 func (r *run) step(ctx context.Context, l line) error {
 	r.Events++
-	if !l.Time.IsZero() {
-		if err := r.player.advance(ctx, l.Time); err != nil {
+	if !l.time.IsZero() {
+		if err := r.player.advance(ctx, l.time); err != nil {
 			return err
 		}
 	}
@@ -129,6 +130,8 @@ func (r *run) step(ctx context.Context, l line) error {
 		err = fmt.Errorf("%s without %s", events.SyncEnd, events.SyncBegin)
 	case change.Op == engine.Begin || change.Op == engine.End:
 		r.begun, r.syncing = true, change.Op == engine.Begin
+	case change.Op != engine.Heartbeat && change.Object == nil:
+		r.warn(fmt.Sprintf("line %d: berth has no use for an object of this kind", l.number))
 	default:
 		err = r.standIn(ctx, l)
 	}

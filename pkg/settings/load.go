@@ -64,12 +64,12 @@ func (src Sources) Load() (*Settings, error) {
 		if s.content, err = os.ReadFile(s.file); err != nil {
 			l.fault(configKey, err)
 		}
-		l.readDocument(s.content, FromFile, strconv.Quote(s.file))
+		l.readDocument(s.content, fromFile, strconv.Quote(s.file))
 	}
 	l.readEnvironment(src.Variables)
 	for i, k := range l.keys {
 		if text, given := src.flag(k.name); given {
-			l.set(i, value{text: strings.TrimSpace(text)}, FromFlag, "--"+k.name)
+			l.set(i, value{text: strings.TrimSpace(text)}, fromFlag, "--"+k.name)
 		}
 		if s.Values[i].Source == "" {
 			l.set(i, value{text: k.fallback}, FromDefault, "LISTEN_ADDRESS or PORT") // No other default can be bad.
@@ -174,10 +174,10 @@ func (l *loader) readEnvironment(overlay map[string]string) {
 				l.Warnings = append(l.Warnings, warning)
 			}
 		}
-		l.set(i, value{text: strings.TrimSpace(text)}, FromEnvironment, variable)
+		l.set(i, value{text: strings.TrimSpace(text)}, fromEnvironment, variable)
 	}
 	for _, name := range slices.Sorted(maps.Keys(unknown)) {
-		nearest := l.nearest(strings.TrimPrefix(name, prefix), FromEnvironment)
+		nearest := l.nearest(strings.TrimPrefix(name, prefix), fromEnvironment)
 		l.Warnings = append(l.Warnings, fmt.Sprintf("unknown variable %.64q is ignored; the nearest is %s", name, nearest))
 	}
 }
@@ -186,16 +186,16 @@ func (l *loader) readEnvironment(overlay map[string]string) {
 func (l *loader) nearest(unknown string, source Source) string {
 	unknown = squash(unknown[:min(len(unknown), 64)])
 	keys := l.keys
-	if source == FromEnvironment {
+	if source == fromEnvironment {
 		keys = append(slices.Clip(keys), key{name: configKey})
 	}
 	k := slices.MinFunc(keys, func(a, b key) int {
 		return levenshtein.ComputeDistance(unknown, squash(a.name)) - levenshtein.ComputeDistance(unknown, squash(b.name))
 	})
 	switch {
-	case source == FromEnvironment:
+	case source == fromEnvironment:
 		return variableOf(k.name)
-	case k.foreign() && source == FromFile:
+	case k.foreign() && source == fromFile:
 		return "the variable " + variableOf(k.name)
 	}
 	return k.name
@@ -217,7 +217,7 @@ func (l *loader) checkTogether() {
 func (l *loader) chooseSnapshotOrFeed() {
 	find := func(key string) (*Value, int) {
 		v := &l.Values[slices.IndexFunc(l.Values, func(v Value) bool { return v.Key == key })]
-		return v, slices.Index([]Source{fromRecording, FromFile, FromEnvironment, FromFlag}, v.Source)
+		return v, slices.Index([]Source{fromRecording, fromFile, fromEnvironment, fromFlag}, v.Source)
 	}
 	snapshot, snapshotRank := find("snapshot")
 	feed, feedRank := find("feed")

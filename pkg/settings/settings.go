@@ -75,7 +75,7 @@ type Source string
 const (
 	FromDefault     Source = "default"
 	fromRecording   Source = "recording"
-	FromFile        Source = "file"
-	FromEnvironment Source = "environment"
-	FromFlag        Source = "flag"
+	fromFile        Source = "file"
+	fromEnvironment Source = "environment"
+	fromFlag        Source = "flag"
 )

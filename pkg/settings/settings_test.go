@@ -69,7 +69,7 @@ func TestEveryKeyHasItsVariable(t *testing.T) {
 		t.Run(k.name, func(t *testing.T) {
 			t.Setenv(variableOf(k.name), "\x01")
 			s, err := Sources{}.Load()
-			if err == nil && s.Values[i].Source != FromEnvironment || err != nil && !strings.Contains(err.Error(), k.name+" ("+variableOf(k.name)+")") {
+			if err == nil && s.Values[i].Source != fromEnvironment || err != nil && !strings.Contains(err.Error(), k.name+" ("+variableOf(k.name)+")") {
 				t.Errorf("%s was not read: %v", variableOf(k.name), err)
 			}
 		})
