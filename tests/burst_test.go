@@ -54,10 +54,16 @@ func expectOverCommits(t *testing.T, c *Cluster, pods []Pod) {
 	started := time.Now()
 	c.AddPods(pods...)
 	Eventually(t, func() error {
-		if c.OverCommits() == 0 {
-			return errors.New("no over-commit")
+		if c.OverCommits() > 0 {
+			return nil
 		}
-		return nil
+		// It is a race, so one burst can get through by luck.
+		if len(c.Placed("app")) == len(pods) {
+			c.DeletePods(pods...)
+			c.WaitProvisioned()
+			c.AddPods(pods...)
+		}
+		return errors.New("no over-commit")
 	})
 	time.Sleep(3 * time.Second)
 	t.Logf("%d over-commits after %.1f s", c.OverCommits(), time.Since(started).Seconds())

@@ -59,12 +59,11 @@ func TestShippedWeightOutweighsTheOtherScores(t *testing.T) {
 // actions/actions-runner-controller#3004, actions/runner-container-hooks#166
 func TestJobThatDoesNotFitBesideItsRunner(t *testing.T) {
 	c := start(t)
-	c.AddNodes(Node{Name: "a", CPU: "4", Disk: SSD(5)}, Node{Name: "b", Disk: SSD(100)})
+	c.AddNodes(Node{Name: "a", CPU: "4", Disk: SSD(5)}, Node{Name: "b", Disk: SSD(100)}, Node{Name: "c", CPU: "4"})
 	c.AddPods(Pod{Name: "runner", On: "a", CPU: "3", Env: switched("true")})
 	b := berthWithWebhook(c)
 	c.Schedule(Scheduler{URL: b.URL, Flags: []string{"--same-node"}})
 	c.Provision(quick)
-	c.AddNodes(Node{Name: "c", CPU: "4"})
 	c.AddPods(
 		Pod{Name: "wants-cpu", Runner: "runner", CPU: "3", Prefers: "b"},
 		Pod{Name: "wants-disk", Runner: "runner", Claims: Claims(50)},

@@ -37,7 +37,7 @@ func (r *ExplainReport) print(p *text.Printer) {
 		r.printSameNode(p)
 	}
 	if r.Bypass != "" {
-		p.Line(0, text.Yellow, "Bypasses the extender: "+r.Bypass+".")
+		p.Line(0, text.Yellow, "Bypasses the extender for storage: "+r.Bypass+".")
 	}
 	for _, hint := range r.Hints {
 		p.Line(0, text.Yellow, "Note: "+hint)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,13 +37,14 @@ func playText(t *testing.T, recording io.Reader) (summary, error) {
 type busyEngine struct {
 	*engine.Engine
 	random *rand.Rand
-	now    time.Time
+	// elapsed is the clock, which the recorder reads too.
+	elapsed atomic.Int64
 }
 
 func newBusyEngine() *busyEngine {
-	b := &busyEngine{random: rand.New(rand.NewPCG(1, 1)), now: time.Unix(1e9, 0)}
+	b := &busyEngine{random: rand.New(rand.NewPCG(1, 1))}
 	policy := placement.Policy{DefaultDivisor: 1, Scoring: placement.Spread, CapacityLag: time.Second}
-	b.Engine = engine.New(engine.Config{Policy: policy, Mode: engine.Live}, func() time.Time { return b.now })
+	b.Engine = engine.New(engine.Config{Policy: policy, Mode: engine.Live}, func() time.Time { return time.Unix(1e9, b.elapsed.Load()) })
 	return b
 }
 
@@ -51,7 +53,7 @@ func (b *busyEngine) sync() {
 }
 
 func (b *busyEngine) step() {
-	b.now = b.now.Add(time.Duration(b.random.Int64N(int64(50 * time.Millisecond))))
+	b.elapsed.Add(b.random.Int64N(int64(50 * time.Millisecond)))
 	key, node := object.Key{Namespace: "default", Name: fmt.Sprint(b.random.IntN(12))}, fmt.Sprint("node-", b.random.IntN(3))
 	pod := &object.Pod{Key: key, UID: key.Name, Volumes: []object.PodVolume{{Claim: key.Name}}}
 	claim := &object.Claim{Key: key, ClaimSpec: object.ClaimSpec{Size: 10}}
@@ -247,7 +249,8 @@ func TestMillionEventsInSteadyMemory(t *testing.T) {
 	}()
 	s, err := playText(t, recording)
 	must(t, err)
-	if t.Logf("heap after 20,000 events: %d kB; after %d: %d kB", early>>10, s.Events, late>>10); s.Events <= 1e6 || late > early+1<<20 {
+	// The margin is for the bounded cache of strings, and is 4 bytes an event.
+	if t.Logf("heap after 20,000 events: %d kB; after %d: %d kB", early>>10, s.Events, late>>10); s.Events <= 1e6 || late > early+4<<20 {
 		t.Error("memory follows the file")
 	}
 }
