@@ -23,7 +23,7 @@ func (s *service) shadow(ctx context.Context, w http.ResponseWriter, c *call) {
 		return
 	}
 	// Ours is decided before theirs is returned: after that, the pod's claims move on.
-	decision := s.engine.Decide(c.Request.Request)
+	decision, inTime := s.decide(ctx, c.Request.Request)
 	var theirs extender.Result
 	if answer.status == http.StatusOK {
 		writeJSON(w, answer.body)
@@ -32,9 +32,9 @@ func (s *service) shadow(ctx context.Context, w http.ResponseWriter, c *call) {
 		http.Error(w, string(bytes.TrimSpace(answer.body)), answer.status)
 		err = fmt.Errorf("it answered %d %.200q", answer.status, answer.body)
 	}
-	if err != nil {
+	if err != nil || !inTime {
 		count(shadowFailed)
-		s.Log.Warn("the shadowed extender failed", podField(c.Pod), zap.Error(err))
+		s.Log.Warn("cannot compare with the shadowed extender", podField(c.Pod), zap.Bool("in time", inTime), zap.Error(err))
 		return
 	}
 

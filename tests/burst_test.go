@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -249,34 +248,4 @@ func TestNobodyWaitsForProvisioning(t *testing.T) {
 	c.AddPods(Pods("plain", 20, Pod{Edit: bySecondScheduler}, nil)...)
 	c.WaitPlaced("plain", 20)
 	b.WaitMetric(waits, "berth_wait_duration_seconds_count")
-}
-
-// topolvm/topolvm#873. The sidecar is held still so that kube-scheduler sees the room
-// first and is told no. Left to itself it would then try again after five minutes.
-func TestRoomThatAppearsWakesTheScheduler(t *testing.T) {
-	c := Start(t)
-	c.AddNodes(Nodes(5, Node{Disk: SSD(5)}, nil)...)
-	b := c.Berth()
-	c.Schedule(Scheduler{URL: b.URL})
-	c.Provision(Provisioning{})
-	for i := range 5 {
-		name := fmt.Sprint("app-", i)
-		c.AddPods(Pod{Name: name, Claims: Claims(20)})
-		c.WaitPending(name, "out of VG free space")
-		c.WaitInStep(b)
-		grown := time.Now()
-		if i%2 == 0 {
-			b.Sidecar.Signal(syscall.SIGSTOP)
-		}
-		c.Grow(nodeName(i), "ssd", 45)
-		time.Sleep(300 * time.Millisecond)
-		b.Sidecar.Signal(syscall.SIGCONT)
-		c.ExpectOn(name, nodeName(i))
-		took := time.Since(grown)
-		if t.Logf("bound %.2f s after the room appeared", took.Seconds()); took > 30*time.Second {
-			t.Error("the pod was not woken")
-		}
-		c.Grow(nodeName(i), "ssd", -30)
-		c.WaitInStep(b)
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,17 +91,19 @@ func (w *watcher) store(item runtime.Object, present bool) error {
 		return err
 	}
 	key := object.Key{Namespace: accessor.GetNamespace(), Name: accessor.GetName()}.String()
-	var data []byte
+	var trimmed object.Object
 	if present {
-		if o, err := trim(w.Kind, item); err != nil {
+		if trimmed, err = trim(w.Kind, item); err != nil {
 			w.log.Warn("leaving out an object", zap.String("object", key), zap.Error(err))
-		} else if o != nil {
-			data = object.Encode(o)
 		}
 	}
-	// Most events are of pods, but a request can be waiting only for one that is pending and has volumes.
-	pod, isPod := item.(*corev1.Pod)
-	w.mirror.set(w.shelf, key, data, !isPod || pod.Spec.NodeName == "" && len(pod.Spec.Volumes) > 0)
+	var data []byte
+	if trimmed != nil {
+		data = object.Encode(trimmed)
+	}
+	// Most events are of pods, but a request can be waiting only for one that is pending and has claims.
+	pod, _ := trimmed.(*object.Pod)
+	w.mirror.set(w.shelf, key, data, w.Kind != object.KindPod || pod != nil && len(pod.Volumes) > 0)
 	return nil
 }
 
