@@ -114,6 +114,14 @@ func TestShadowPassesAnswersAndFailuresOn(t *testing.T) {
 	expect(t, f, "GET /metrics", "", 200, `berth_shadow_comparisons_total{outcome="failed",verb="predicate"} 1`)
 }
 
+func TestReviewPastItsLimitIsRefused(t *testing.T) {
+	s, answer := started(t, map[string]string{}).service.Load(), httptest.NewRecorder()
+	s.mutate(answer, httptest.NewRequest(http.MethodPost, "/mutate", bytes.NewReader(make([]byte, 16<<20+1))))
+	if answer.Code != http.StatusRequestEntityTooLarge || !strings.Contains(answer.Body.String(), "limit of 16 MiB") {
+		t.Errorf("got %d %q, want 413", answer.Code, answer.Body)
+	}
+}
+
 func TestBodyIsReadWholeAndChargedOnlyAsItArrives(t *testing.T) {
 	const limit = 4 << 20
 	var budget bodyBudget
