@@ -1,12 +1,10 @@
 package doctor
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/placement"
 	"github.com/berth/berth/pkg/settings"
 )
@@ -40,6 +37,8 @@ type SchedulerOptions struct {
 	SameNode   bool
 	// Compat asks for whole Nodes and no preemption, which topolvm-scheduler can answer too.
 	Compat bool
+	// EveryPod has the storage entry see every pod, and be skipped while berth is down.
+	EveryPod bool
 }
 
 // printedConfig is the part of configv1.KubeSchedulerConfiguration that berth sets.
@@ -48,7 +47,7 @@ type printedConfig struct {
 	metav1.TypeMeta
 	ClientConnection         map[string]string               `json:"clientConnection,omitempty"`
 	LeaderElection           map[string]string               `json:"leaderElection,omitempty"`
-	PercentageOfNodesToScore int32                           `json:"percentageOfNodesToScore"`
+	PercentageOfNodesToScore int32                           `json:"percentageOfNodesToScore,omitempty"`
 	Profiles                 []configv1.KubeSchedulerProfile `json:"profiles,omitempty"`
 	Extenders                []configv1.Extender             `json:"extenders"`
 }
@@ -59,26 +58,27 @@ func SchedulerConfig(options SchedulerOptions) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--url: %w", err)
 	}
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
 	config := printedConfig{
-		TypeMeta:                 metav1.TypeMeta{APIVersion: configv1.SchemeGroupVersion.String(), Kind: configKind},
-		PercentageOfNodesToScore: 100,
+		TypeMeta:  metav1.TypeMeta{APIVersion: configv1.SchemeGroupVersion.String(), Kind: configKind},
+		Extenders: []configv1.Extender{options.storageExtender(url)},
+	}
+	if plugins := options.plugins(); len(plugins) > 0 {
+		config.Profiles = []configv1.KubeSchedulerProfile{{SchedulerName: new(cmp.Or(options.Name, corev1.DefaultSchedulerName)), PluginConfig: plugins}}
 	}
 	if options.Kubeconfig != "" {
 		config.ClientConnection = map[string]string{"kubeconfig": options.Kubeconfig}
 	}
-	storage := configv1.Extender{
-		URLPrefix: url, FilterVerb: string(engine.Predicate), PrioritizeVerb: string(engine.Prioritize),
-		Weight: 1, HTTPTimeout: metav1.Duration{Duration: 5 * time.Second},
+	if options.Name != "" {
+		config.LeaderElection = map[string]string{"resourceName": options.Name}
 	}
-	if !options.Compat {
-		storage.NodeCacheCapable, storage.PreemptVerb = true, string(engine.Preempt)
+	// Scoring every node slows all of a scheduler's pods. A sample that lacks the node
+	// with room is only a delay, but one that lacks a job's runner is a wrong placement.
+	if options.SameNode || options.Name != "" {
+		config.PercentageOfNodesToScore = 100
 	}
-	if options.Name == "" {
-		storage.ManagedResources = []configv1.ExtenderManagedResource{{Name: options.Domain.Resource(), IgnoredByScheduler: true}}
-	} else if err := config.nameScheduler(options); err != nil {
-		return nil, err
-	}
-	config.Extenders = append(config.Extenders, storage)
 	if options.SameNode {
 		config.Extenders = append(config.Extenders, configv1.Extender{
 			URLPrefix: url + "/same-node", PrioritizeVerb: string(engine.Prioritize), Weight: sameNodeWeight,
@@ -88,43 +88,50 @@ func SchedulerConfig(options SchedulerOptions) ([]byte, error) {
 	return yaml.Marshal(config)
 }
 
-// nameScheduler has the scheduler itself ignore TopoLVM's resource, since no entry manages it.
-func (c *printedConfig) nameScheduler(options SchedulerOptions) error {
-	if problems := validation.IsDNS1123Subdomain(options.Name); len(problems) > 0 {
-		return fmt.Errorf("--scheduler-name: %q is not a name of lower-case letters, digits, '-' and '.'", options.Name)
+func (o SchedulerOptions) validate() error {
+	switch {
+	case o.Name == corev1.DefaultSchedulerName:
+		return errors.New("--scheduler-name: it names a second scheduler. If the default one waited for berth, berth's own pods could not start: use --every-pod alone")
+	case o.Name != "" && len(validation.IsDNS1123Subdomain(o.Name)) > 0:
+		return fmt.Errorf("--scheduler-name: %q is not a name of lower-case letters, digits, '-' and '.'", o.Name)
+	case o.EveryPod && o.Compat:
+		return errors.New("--every-pod and --compat do not combine: kube-scheduler would send whole Nodes for every pod, and then score every node as empty")
 	}
-	if options.Name == corev1.DefaultSchedulerName {
-		return errors.New("--scheduler-name: the default scheduler must not show berth every pod, or berth's own could not start without it")
-	}
-	arguments, err := json.Marshal(configv1.NodeResourcesFitArgs{IgnoredResources: []string{options.Domain.Resource()}})
-	c.LeaderElection = map[string]string{"resourceName": options.Name}
-	c.Profiles = []configv1.KubeSchedulerProfile{{
-		SchedulerName: &options.Name,
-		PluginConfig:  []configv1.PluginConfig{{Name: "NodeResourcesFit", Args: runtime.RawExtension{Raw: arguments}}},
-	}}
-	return err
+	return nil
 }
 
-func readSchedulerConfig(path string) (*configv1.KubeSchedulerConfiguration, error) {
-	file, err := os.Open(path)
+func (o SchedulerOptions) seesEveryPod() bool { return o.EveryPod || o.Name != "" }
+
+func (o SchedulerOptions) storageExtender(url string) configv1.Extender {
+	entry := configv1.Extender{
+		URLPrefix: url, FilterVerb: string(engine.Predicate), PrioritizeVerb: string(engine.Prioritize),
+		Weight: 1, HTTPTimeout: metav1.Duration{Duration: 5 * time.Second}, Ignorable: o.EveryPod,
+	}
+	if !o.Compat {
+		entry.NodeCacheCapable, entry.PreemptVerb = true, string(engine.Preempt)
+	}
+	if !o.seesEveryPod() {
+		entry.ManagedResources = []configv1.ExtenderManagedResource{{Name: o.Domain.Resource(), IgnoredByScheduler: true}}
+	}
+	return entry
+}
+
+func (o SchedulerOptions) plugins() (plugins []configv1.PluginConfig) {
+	// No entry manages TopoLVM's resource, which its webhook may still add to pods.
+	if o.seesEveryPod() {
+		plugins = append(plugins, pluginConfig("NodeResourcesFit", configv1.NodeResourcesFitArgs{IgnoredResources: []string{o.Domain.Resource()}}))
+	}
+	// kube-scheduler picks its candidates before it asks berth which of them have the disk.
+	if !o.Compat {
+		plugins = append(plugins, pluginConfig("DefaultPreemption", configv1.DefaultPreemptionArgs{MinCandidateNodesPercentage: new(int32(100))}))
+	}
+	return plugins
+}
+
+func pluginConfig[Args configv1.NodeResourcesFitArgs | configv1.DefaultPreemptionArgs](name string, args Args) configv1.PluginConfig {
+	raw, err := json.Marshal(args)
 	if err != nil {
-		return nil, err
+		panic(err) // Strings and integers always marshal.
 	}
-	defer file.Close()
-	content, err := io.ReadAll(text.Reader(file))
-	if err != nil {
-		return nil, err
-	}
-	// The strict reading refuses a repeated key, as kube-scheduler does.
-	if content, err = yaml.YAMLToJSONStrict(content); err != nil {
-		return nil, fmt.Errorf("%q: %s", path, strings.Join(strings.Fields(err.Error()), " "))
-	}
-	var config configv1.KubeSchedulerConfiguration
-	if err := json.Unmarshal(content, &config); err != nil {
-		return nil, fmt.Errorf("%q is not a %s: %w", path, configKind, err)
-	}
-	if config.Kind != configKind {
-		return nil, fmt.Errorf("%q is not a %s: its kind is %q", path, configKind, config.Kind)
-	}
-	return &config, nil
+	return configv1.PluginConfig{Name: name, Args: runtime.RawExtension{Raw: raw}}
 }

@@ -23,4 +23,7 @@ profiles:
       ignoredResources:
       - topolvm.io/capacity
     name: NodeResourcesFit
+  - args:
+      minCandidateNodesPercentage: 100
+    name: DefaultPreemption
   schedulerName: berth-scheduler
