@@ -1,0 +1,56 @@
+# Prometheus alerting rules. For the Prometheus Operator, this is the spec of a PrometheusRule.
+groups:
+- name: berth
+  rules:
+  - alert: BerthNotReady
+    expr: absent(berth_ready == 1)
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: No berth replica is ready, so pods with local storage stay Pending.
+  - alert: BerthSnapshotStale
+    expr: berth_snapshot_age_seconds > 15
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: This replica's sidecar is down, or cannot watch the API server.
+  - alert: BerthLedgerHasNoOwner
+    expr: sum(berth_ledger_owner) == 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica holds the Lease. Check the sidecars' logs and their right to it.
+  - alert: BerthAnswersWithoutOwner
+    expr: increase(berth_ledger_forwards_total{outcome="fallback"}[5m]) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: This replica cannot reach the ledger's owner, so a burst can over-commit.
+  - alert: BerthRefusesRequests
+    expr: sum by (verb, code) (rate(berth_request_duration_seconds_count{code=~"400|401|413|5.."}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Requests are being refused. The function's log has the cause.
+  - alert: BerthSlow
+    expr: histogram_quantile(0.9, sum by (le) (rate(berth_request_duration_seconds_bucket{verb="predicate"}[10m]))) > 0.5
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Predicates are slow, and every pod in the cluster queues behind them.
+  - alert: BerthPromisesStuck
+    expr: min_over_time(berth_promises{state="reserved"}[8m]) > 0 and changes(berth_promises{state="reserved"}[8m]) == 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: Claims have a node but get no volume. Check the provisioner.
+  - alert: BerthSettingsRejected
+    expr: increase(berth_settings_reloads_total{outcome="failed"}[1h]) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: An edit of the settings was refused. Unless it is mended, the next restart will fail.
+  - alert: BerthCertificateExpires
+    expr: berth_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: The webhook's certificate expires within a week. Job pods will then land anywhere.

@@ -1,0 +1,51 @@
+{{/* CEL that is true of a pod with a claim, or with a template for one. */}}
+{{- define "berth.hasClaims" -}}
+has(object.spec.volumes) && object.spec.volumes.exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral))
+{{- end }}
+
+{{/* CEL for the pods that waitForBerth holds back: those with claims that berth would be free to route. */}}
+{{- define "berth.mustWait" -}}
+{{ include "berth.hasClaims" . }}
+&& object.spec.?nodeName.orValue('') == ''
+&& object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler'
+&& object.metadata.?annotations[?'berth.local/route'].orValue('') != 'off'
+{{- end }}
+
+{{/* CEL for the pods that can need berth: storage pods, job pods, runners, and the dry run of `berth doctor`. */}}
+{{- define "berth.canNeedBerth" -}}
+{{ include "berth.hasClaims" . }}
+|| has(object.metadata.labels) && 'runner-pod' in object.metadata.labels
+|| object.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name in ['ACTIONS_RUNNER_SAME_NODE_PREFERENCE', 'ACTIONS_RUNNER_CONTAINER_HOOKS']))
+|| has(object.metadata.annotations) && 'berth.local/status' in object.metadata.annotations
+{{- end }}
+
+{{/* What the webhook's entries have in common. */}}
+{{- define "berth.webhook" -}}
+admissionReviewVersions: [v1]
+clientConfig:
+  service: {namespace: {{ quote .Release.Namespace }}, name: {{ print (include "berth.name" .) "-webhook" | quote }}, path: /mutate}
+  {{- with include "berth.caBundle" . }}
+  caBundle: {{ quote . }}
+  {{- end }}
+timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+sideEffects: None
+# A later webhook may add a volume.
+reinvocationPolicy: IfNeeded
+rules:
+- {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+namespaceSelector:
+  matchExpressions:
+  - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+  {{- with .Values.routing.namespaces }}
+  - key: kubernetes.io/metadata.name
+    operator: In
+    values:
+    {{- range . }}
+    - {{ include "berth.text" . | quote }}
+    {{- end }}
+  {{- end }}
+# berth and its scheduler must start without each other. Their namespace may hold other pods.
+objectSelector:
+  matchExpressions:
+  - {key: app.kubernetes.io/name, operator: NotIn, values: [berth, berth-scheduler]}
+{{- end }}

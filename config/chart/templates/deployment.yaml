@@ -1,0 +1,32 @@
+{{- if not .Values.knative.enabled }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "berth.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{ include "berth.labels" . }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {{ include "berth.labels" . }}
+      annotations:
+        {{- include "berth.checksums" . | nindent 8 }}
+    spec:
+      {{- include "berth.podSpec" . | nindent 6 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "berth.metadata" (list . "") | nindent 2 }}
+spec:
+  {{- with .Values.service.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector: {{ include "berth.labels" . }}
+  ports:
+  - {name: http, port: 80, targetPort: http}
+  - {name: metrics, port: 9253, targetPort: metrics}
+{{- end }}

@@ -1,0 +1,30 @@
+{{- $metadata := include "berth.metadata" (list . "") | fromYaml }}
+{{- $_ := merge $metadata.labels .Values.monitoring.labels }}
+{{- if .Values.monitoring.podMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{ include "berth.labels" . }}
+  podMetricsEndpoints:
+  {{- if .Values.knative.enabled }}
+  # The metrics port cannot be declared, so this takes the function's one port and changes the number.
+  - port: user-port
+    relabelings:
+    - {action: replace, sourceLabels: [__address__], regex: '(.+):\d+', replacement: "${1}:9253", targetLabel: __address__}
+  {{- else }}
+  - port: metrics
+  {{- end }}
+{{- end }}
+{{- if .Values.monitoring.alerts }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+{{- end }}

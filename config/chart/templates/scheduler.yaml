@@ -1,0 +1,62 @@
+{{- if .Values.scheduler.enabled }}
+{{- $name := print (include "berth.name" .) "-scheduler" }}
+{{- $labels := include "berth.schedulerLabels" . }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "berth.schedulerMetadata" . | nindent 2 }}
+data:
+  scheduler.yaml: |
+    {{- include "berth.schedulerConfig" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "berth.schedulerMetadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.scheduler.replicas }}
+  selector:
+    matchLabels: {{ $labels }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {{ $labels }}
+      annotations:
+        checksum/config: {{ include "berth.schedulerConfig" . | sha256sum | quote }}
+    spec:
+      serviceAccountName: {{ quote $name }}
+      enableServiceLinks: false
+      {{- include "berth.placement" . | replace "\n" "\n      " }}
+      priorityClassName: {{ include "berth.priorityClassName" . | quote }}
+      topologySpreadConstraints: {{ include "berth.spread" $labels }}
+      securityContext: {runAsUser: 65532}
+      containers:
+      - name: kube-scheduler
+        image: {{ include "berth.schedulerImage" . | quote }}
+        command: [kube-scheduler]
+        args:
+        - --config=/etc/scheduler/scheduler.yaml
+        - --authentication-skip-lookup
+        # No event wakes a pod that only berth's /preempt refused, so it waits for this.
+        - --pod-max-in-unschedulable-pods-duration=1m
+        readinessProbe:
+          httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+        livenessProbe:
+          httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+          timeoutSeconds: 5
+        resources: {{ toJson .Values.scheduler.resources }}
+        {{- include "berth.securityContext" . | nindent 8 }}
+        volumeMounts:
+        - {name: config, mountPath: /etc/scheduler, readOnly: true}
+      volumes:
+      - name: config
+        configMap: {name: {{ quote $name }}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "berth.schedulerMetadata" . | nindent 2 }}
+spec:
+  {{- include "berth.disruptionBudget" $labels | nindent 2 }}
+{{- end }}

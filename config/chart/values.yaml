@@ -1,0 +1,101 @@
+image:
+  # Where `make push` put the image. This is the only value that must be set.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:..., which pins the image whatever the tag says.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace. The second scheduler uses them too.
+  pullSecrets: []
+
+replicas: 2
+
+# berth's settings file, for example {scoring: binpack, divisors: {ssd: 2}}.
+# Divisors and scorings are reloaded in place. A change of any other key rolls the pods.
+# The chart itself sets the addresses, the feed, the Leases and the routing.
+settings: {}
+
+# Job pods prefer their runner's node, unless the runner or the job says otherwise.
+sameNode: false
+# For a TopoLVM that uses the topolvm.cybozu.com names.
+useLegacy: false
+
+# While no replica answers, pods with claims wait instead of being placed as without berth.
+# The API server then refuses to create them, and their controllers try again.
+waitForBerth: false
+
+# The second kube-scheduler, and the webhook that routes pods to it.
+scheduler:
+  # Turn this off if the cluster's own kube-scheduler will call berth.
+  enabled: true
+  # The schedulerName of routed pods. If empty, it is made from the release's name and namespace.
+  name: ""
+  replicas: 2
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # The cluster's version if empty.
+    tag: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+routing:
+  # "needed" routes storage pods, runners and jobs. "all" routes every pod.
+  pods: needed
+  # The namespaces whose pods are routed. Empty means all but kube-system.
+  namespaces: []
+
+webhook:
+  timeoutSeconds: 2
+  # A kubernetes.io/tls Secret of your own, in place of the one that Helm makes.
+  secretName: ""
+  # The PEM of the CA that signed it. Leave it empty if an annotation has it injected.
+  caBundle: ""
+  # For the MutatingWebhookConfiguration, such as cert-manager.io/inject-ca-from.
+  annotations: {}
+
+service:
+  # A fixed address for a kube-scheduler on the host network, which does not use cluster DNS.
+  clusterIP: ""
+
+networkPolicy:
+  enabled: true
+  # With scheduler.enabled=false: where kube-scheduler calls from. If empty, the extender's port is open.
+  schedulerCIDRs: []
+
+# A Knative Service in place of the Deployment. It scales from `replicas` to `maxReplicas`.
+knative:
+  enabled: false
+  maxReplicas: 5
+
+# Objects for the Prometheus Operator.
+monitoring:
+  podMonitor: false
+  alerts: false
+  # The labels by which your Prometheus selects them.
+  labels: {}
+
+# GOMEMLIMIT should stay at about four fifths of each memory limit.
+function:
+  goMemLimit: 800MiB
+  resources:
+    # The limit has room for 512 MiB of request bodies on top of the snapshot.
+    requests: {cpu: 250m, memory: 200Mi}
+    limits: {memory: 1Gi}
+sidecar:
+  goMemLimit: 350MiB
+  resources:
+    requests: {cpu: 100m, memory: 200Mi}
+    limits: {memory: 400Mi}
+
+# For both of berth's containers, in the form of a pod spec.
+env: []
+volumes: []
+volumeMounts: []
+
+# For berth's pods and the second scheduler's. Knative takes tolerations and a
+# nodeSelector only with its feature flags, and its pods get no priority.
+tolerations: []
+nodeSelector: {}
+# If empty, the chart makes a PriorityClass with the highest value that is not the system's.
+priorityClassName: ""
