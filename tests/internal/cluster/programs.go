@@ -16,42 +16,59 @@ import (
 
 const (
 	kubernetesVersion = "1.34.3"
-	// dirVariable names a folder that has the control-plane programs.
+	helmVersion       = "3.19.0"
+	// dirVariable names a folder that has the control-plane programs and Helm.
 	dirVariable = "CONTROL_PLANE_DIR"
 )
 
-var programNames = []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"}
+// A toolset is programs that conda-forge packages provide. Its name is that of its folder in the cache.
+type toolset struct {
+	name               string
+	packages, programs []string
+}
 
-// programs maps each control-plane program to its path, installing them if need be.
-var programs = sync.OnceValues(func() (map[string]string, error) {
+var (
+	controlPlane = sync.OnceValues(toolset{
+		name:     "kubernetes-" + kubernetesVersion,
+		packages: []string{"kubernetes-server=" + kubernetesVersion, "kubernetes-client=" + kubernetesVersion, "etcd"},
+		programs: []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"},
+	}.paths)
+	helm = sync.OnceValues(toolset{
+		name:     "helm-" + helmVersion,
+		packages: []string{"kubernetes-helm=" + helmVersion},
+		programs: []string{"helm"},
+	}.paths)
+)
+
+// paths maps each program to its path, installing them if need be.
+func (s toolset) paths() (map[string]string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return nil, err
 	}
-	prefix := filepath.Join(cache, "berth", "kubernetes-"+kubernetesVersion)
-	found, missing := findPrograms(filepath.Join(prefix, "bin"))
+	prefix := filepath.Join(cache, "berth", s.name)
+	found, missing := s.find(filepath.Join(prefix, "bin"))
 	if len(missing) == 0 {
 		return found, nil
 	}
-	advice := fmt.Sprintf("the control-plane tests need %s (Kubernetes %s): put them on PATH or in the folder that %s names, or install micromamba to have them fetched",
-		strings.Join(missing, ", "), kubernetesVersion, dirVariable)
+	advice := fmt.Sprintf("the control-plane tests need %s (%s): put them on PATH or in the folder that %s names, or install micromamba to have them fetched",
+		strings.Join(missing, ", "), s.name, dirVariable)
 	if _, err := exec.LookPath("micromamba"); err != nil {
 		return nil, errors.New(advice)
 	}
-	install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd")
-	if output, err := install.CombinedOutput(); err != nil {
+	create := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	if output, err := exec.Command("micromamba", slices.Concat(create, s.packages)...).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s\nmicromamba failed: %w\n%s", advice, err, output)
 	}
-	if found, missing = findPrograms(filepath.Join(prefix, "bin")); len(missing) > 0 {
+	if found, missing = s.find(filepath.Join(prefix, "bin")); len(missing) > 0 {
 		return nil, errors.New(advice)
 	}
 	return found, nil
-})
+}
 
-func findPrograms(installed string) (found map[string]string, missing []string) {
+func (s toolset) find(installed string) (found map[string]string, missing []string) {
 	found = map[string]string{}
-	for _, name := range programNames {
+	for _, name := range s.programs {
 		places := []string{name, filepath.Join(installed, name)}
 		if dir := os.Getenv(dirVariable); dir != "" {
 			places = slices.Insert(places, 0, filepath.Join(dir, name))
@@ -67,11 +84,15 @@ func findPrograms(installed string) (found map[string]string, missing []string) 
 	return found, missing
 }
 
-// Program is the path of a control-plane program. Only -short skips a test for want of one.
+// Program is the path of a control-plane program, or of Helm. Only -short skips a test for want of one.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("-short leaves out the control plane")
+	}
+	programs := controlPlane
+	if name == "helm" {
+		programs = helm
 	}
 	paths, err := programs()
 	Must(t, err)
