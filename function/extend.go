@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/extender"
-	"github.com/berth/berth/pkg/placement"
 )
 
 const (
@@ -57,10 +56,18 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 				attribute.Int("berth.nodes", len(c.Nodes)))
 		}
 
+		if verb == engine.Predicate && c.Pod.UID != "" {
+			s.asked.Store(time.Now().Unix())
+		}
+		// A deferral bears only on the preemption that follows it, and not on the pod's next attempt.
+		deferred := !verb.Scores() && s.deferrals.take(c.Pod.UID, time.Now())
+
 		switch {
 		case s.settings.ShadowOf != "" && verb != engine.SameNode:
 			s.shadow(ctx, w, c)
-		case verb == engine.Predicate && s.delegate(ctx, w, r, c):
+		case verb == engine.Preempt && deferred:
+			rejectAll(w, c, "the pod may soon fit with no eviction")
+		case (verb == engine.Predicate || verb == engine.Preempt && s.wakes()) && s.delegate(ctx, w, r, c):
 		default:
 			decision, inTime := s.decide(ctx, c.Request.Request)
 			if !inTime {
@@ -68,7 +75,7 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 				return
 			}
 			s.report(ctx, c, &decision)
-			writeJSON(w, c.Answer(&decision)...)
+			s.answer(w, c, decision)
 		}
 	}
 }
@@ -117,20 +124,4 @@ func (s *service) decide(ctx context.Context, req engine.Request) (engine.Decisi
 		}
 	}
 	return engine.Decision{}, false
-}
-
-func (s *service) unready(ctx context.Context, w http.ResponseWriter, c *call, why string) {
-	s.metrics.reject(ctx, engine.Rejection{Reason: placement.NotReady, Nodes: len(c.Nodes)})
-	s.Log.Warn("not ready for a pod", podField(c.Pod), zap.String("verb", string(c.Verb)), zap.String("cause", why))
-	notReady(w, c.Verb, why)
-}
-
-// notReady has kube-scheduler try again. Only the answer to a predicate has a place for the cause.
-func notReady(w http.ResponseWriter, verb engine.Verb, why string) {
-	message := string(placement.NotReady) + ": " + why
-	if verb == engine.Predicate {
-		writeJSON(w, extender.ErrorAnswer(message))
-	} else {
-		http.Error(w, message, http.StatusServiceUnavailable)
-	}
 }

@@ -3,6 +3,7 @@ package function
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -38,24 +39,42 @@ func (s *service) openFeed(l *listeners) (run func(context.Context), err error) 
 		}
 		mux := http.NewServeMux()
 		mux.Handle("POST /events", s.observe("events", handler))
+		mux.HandleFunc("GET /events/listen", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.settings.Listen) })
 		l.add("events-listen", s.settings.EventsListen, mux)
 	case settings.FeedNone:
 	}
 	return func(context.Context) {}, nil
 }
 
+// newsLife is how long a heartbeat's news is believed.
+const newsLife = 5 * time.Second
+
+// A heartbeat is the sidecar's news, and when it came.
+type heartbeat struct {
+	events.News
+	at time.Time
+}
+
 // apply notes the owner first, so that no request finds a snapshot but takes the ledger to be unshared.
 func (s *service) apply(batch events.Batch) (wake bool) {
 	now := time.Now()
-	if batch.Beat && s.ownership.heartbeat(now, batch.Owner) {
-		s.logOwner(batch.Owner)
+	if batch.Beat {
+		s.heartbeat.Store(&heartbeat{batch.News, now})
+		if s.ownership.heartbeat(now, batch.Owner) {
+			s.logOwner(batch.Owner)
+		}
 	}
 	s.engine.Apply(batch.Changes...)
-	// One replica's waking is enough. The others keep theirs for when they take over.
 	switch s.ownership.role(now) {
 	case roleAlone, roleOwner, roleFallback:
-		return s.engine.TakeWake()
-	default:
+		owed := s.wakeOwed.Swap(false)
+		return s.engine.TakeWake() || owed
+	case roleNewOwner:
+		// The last owner may have deferred pods. Waking them is of no use until we answer.
+		s.wakeOwed.Store(true)
 		return false
+	default:
+		// One replica's waking for room is enough. The others keep theirs for when they take over.
+		return s.wakeOwed.Swap(false)
 	}
 }

@@ -26,7 +26,8 @@ func newPeerClient() *http.Client {
 	}
 }
 
-// delegate answers a predicate that is not this replica's to decide. It is false if it is.
+// delegate answers a predicate that is not this replica's to decide, or a preemption, for
+// which the owner knows whether it has just deferred the pod. It is false if this replica decides.
 func (s *service) delegate(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call) bool {
 	role, owner := s.ownership.route(time.Now())
 	// With a stale snapshot nothing is held anyway, and the engine knows what it can still answer.

@@ -14,21 +14,23 @@ import (
 
 // The values of the label "outcome".
 const (
-	reloadApplied   = "applied"
-	reloadFailed    = "failed"
-	forwardAnswered = "answered"
-	forwardFailed   = "failed"
-	forwardFallback = "fallback"
-	shadowAgreed    = "agreed"
-	shadowDisagreed = "disagreed"
-	shadowFailed    = "failed"
+	reloadApplied      = "applied"
+	reloadFailed       = "failed"
+	forwardAnswered    = "answered"
+	forwardFailed      = "failed"
+	forwardFallback    = "fallback"
+	routeRouted        = "routed"
+	routeSchedulerDown = "scheduler_down"
+	shadowAgreed       = "agreed"
+	shadowDisagreed    = "disagreed"
+	shadowFailed       = "failed"
 )
 
 // metrics has the instruments that requests write to. The rest are read from the engine at each collection.
 type metrics struct {
-	duration, waits                     metric.Float64Histogram
-	rejections                          metric.Int64Counter
-	reloads, forwards, sameNode, shadow outcomes
+	duration, waits                             metric.Float64Histogram
+	rejections                                  metric.Int64Counter
+	reloads, forwards, routes, sameNode, shadow outcomes
 }
 
 // outcomes is a counter with the label "outcome".
@@ -89,7 +91,8 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 		waits:      in.seconds("berth.wait.duration", "Time that predicates waited for holds to settle or for the feed.", .001, .01, .05, .1, .25, .5, 1, 2),
 		rejections: in.counter("berth.rejections", "Nodes rejected by predicate."),
 		reloads:    outcomes{in.counter("berth.settings.reloads", "Edits of the settings file.")},
-		forwards:   outcomes{in.counter("berth.ledger.forwards", "Predicates that were another replica's to answer.")},
+		forwards:   outcomes{in.counter("berth.ledger.forwards", "Requests that were another replica's to answer.")},
+		routes:     outcomes{in.counter("berth.routed_pods", "New pods that the webhook routed, or would have.")},
 		sameNode:   outcomes{in.counter("berth.same_node.lookups", "Searches for a job pod's runner, by extender and webhook.")},
 		shadow:     outcomes{in.counter("berth.shadow.comparisons", "Answers compared with the shadowed extender's.")},
 	}
@@ -100,6 +103,7 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 	m.reject(ctx, engine.Rejection{Reason: placement.NotReady})
 	m.reloads.declare(ctx, []string{reloadApplied, reloadFailed})
 	m.forwards.declare(ctx, []string{forwardAnswered, forwardFailed, forwardFallback})
+	m.routes.declare(ctx, []string{routeRouted, routeSchedulerDown})
 	for _, outcome := range []engine.Outcome{
 		engine.Followed, engine.TurnedOff, engine.RunnerNotFound, engine.RunnerUnscheduled, engine.NoFreshSnapshot, engine.NotOffered,
 	} {
@@ -119,6 +123,7 @@ func (s *service) observeState(in *instruments) {
 		promises = in.gauge("berth.promises", "", "Claims whose bytes are promised.")
 		promised = in.gauge("berth.promised", "By", "Bytes promised to claims and not yet missing from a node's figure.")
 		owner    = in.gauge("berth.ledger.owner", "", "1 if this replica owns the ledger, or shares it with none.")
+		routing  = in.gauge("berth.routing", "", "1 while pods are routed to the second scheduler, 0 while that is down.")
 		expiry   = in.gauge("berth.certificate.expiry.timestamp", "s", "When the webhook's certificate expires.")
 		bindings = in.total("berth.same_node.bindings", "Job pods bound with the preference on.")
 		dropped  = in.total("berth.recording.dropped", "Steps that are missing from the recording.")
@@ -144,6 +149,9 @@ func (s *service) observeState(in *instruments) {
 		}
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Hits), label("outcome", "hit"))
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Misses), label("outcome", "miss"))
+		if s.settings.RouteTo != "" {
+			o.ObserveFloat64(routing, flag[s.routing()])
+		}
 		if s.certificate != nil {
 			o.ObserveFloat64(expiry, float64(s.certificate.current().Leaf.NotAfter.Unix()))
 		}

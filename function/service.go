@@ -48,6 +48,13 @@ type service struct {
 	routes    http.Handler
 	bodies    bodyBudget
 	ownership ownership
+	deferrals deferrals
+	// heartbeat is the last one, or nil.
+	heartbeat atomic.Pointer[heartbeat]
+	// wakeOwed is set for pods that were deferred without the engine's knowledge.
+	wakeOwed atomic.Bool
+	// asked is the Unix time of the last predicate for a real pod.
+	asked atomic.Int64
 	// peers reaches the ledger's owner and the shadowed extender.
 	peers *http.Client
 	// recorder and certificate are nil while their features are off.

@@ -2,18 +2,26 @@ package function
 
 import (
 	"crypto/tls"
+	"errors"
 	"net/http"
 
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/settings"
 )
 
 const maxReviewBytes = 16 << 20
 
 func (s *service) openWebhook(l *listeners) error {
-	if s.settings.WebhookListen == "" {
+	switch routes := s.settings.RouteTo != ""; {
+	case s.settings.WebhookListen == "" && routes:
+		s.Log.Warn("route-to has no effect without webhook-listen")
 		return nil
+	case s.settings.WebhookListen == "":
+		return nil
+	case routes && s.settings.RouteLease.Name != "" && s.settings.Feed == settings.FeedNone:
+		return errors.New("route-lease: the feed is what reads the Lease, so set feed to sidecar or informer")
 	}
 	s.certificate = &certificate{certFile: s.settings.TLSCertFile, keyFile: s.settings.TLSKeyFile, log: s.Log}
 	if err := s.certificate.load(); err != nil {
@@ -34,11 +42,15 @@ func (s *service) mutate(w http.ResponseWriter, r *http.Request) {
 	if !s.receive(w, r, &review, maxReviewBytes, "") {
 		return
 	}
-	answer, err := admission.Review(review.bytes, func(pod *object.Pod) engine.Preference {
-		preference := s.engine.Prefer(pod)
-		s.reportPreference(r.Context(), pod, preference)
-		return preference
-	})
+	answer, err := admission.Webhook{
+		Prefer: func(pod *object.Pod) engine.Preference {
+			preference := s.engine.Prefer(pod)
+			s.reportPreference(r.Context(), pod, preference)
+			return preference
+		},
+		Route:  func(pod admission.Arrival) string { return s.route(r.Context(), pod) },
+		Status: s.status,
+	}.Review(review.bytes)
 	if err != nil {
 		s.refuse(w, r, &refusal{http.StatusBadRequest, err.Error()})
 		return

@@ -1,5 +1,5 @@
-// Package admission gives a job pod an affinity for its runner's node:
-// AdmissionReview in, JSON patch out. It never denies a pod.
+// Package admission routes the pods that need berth to its scheduler, and gives a job pod an
+// affinity for its runner's node: AdmissionReview in, JSON patch out. It never denies a pod.
 package admission
 
 import (
@@ -14,11 +14,28 @@ import (
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
 )
 
-// Review answers an AdmissionReview. prefer is called only for a job pod that is
-// being created without a node. An error means that the body is no review.
+// A Webhook is what the answers depend on. Its functions are called only for a pod
+// that is being created without a node, and all but Prefer may be nil.
+type Webhook struct {
+	// Prefer is called for a job pod.
+	Prefer func(*object.Pod) engine.Preference
+	// Route is called for a pod of the default scheduler that has not opted out.
+	// It returns the name of the scheduler to send it to, or "" to leave it.
+	Route func(Arrival) string
+	// Status is called for a dry run that has the StatusAnnotation.
+	Status func() Status
+}
+
+// Review answers an AdmissionReview for a Webhook that only gives affinities.
 func Review(body []byte, prefer func(*object.Pod) engine.Preference) ([]byte, error) {
+	return Webhook{Prefer: prefer}.Review(body)
+}
+
+// Review answers an AdmissionReview. An error means that the body is no review.
+func (w Webhook) Review(body []byte) ([]byte, error) {
 	var review admissionv1.AdmissionReview
 	if err := json.Unmarshal(body, &review); err != nil {
 		return nil, fmt.Errorf("not an AdmissionReview: %w", err)
@@ -30,8 +47,8 @@ func Review(body []byte, prefer func(*object.Pod) engine.Preference) ([]byte, er
 		return nil, errors.New("the AdmissionReview has no request")
 	}
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	if err := mutate(review.Request, response, prefer); err != nil {
-		response.Warnings = append(response.Warnings, fmt.Sprintf("no same-node preference: the pod cannot be read: %.120q", err.Error()))
+	if err := w.mutate(review.Request, response); err != nil {
+		response.Warnings = append(response.Warnings, fmt.Sprintf("no same-node preference: the pod cannot be read, and is not routed either: %.120q", err.Error()))
 	}
 	for i, warning := range response.Warnings {
 		response.Warnings[i] = "berth: " + warning
@@ -39,26 +56,31 @@ func Review(body []byte, prefer func(*object.Pod) engine.Preference) ([]byte, er
 	return json.Marshal(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
 }
 
-func mutate(req *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse, prefer func(*object.Pod) engine.Preference) error {
+// A draft has what the webhook reads of a pod beyond an object.Pod.
+type draft struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Spec *struct {
+		Affinity   *corev1.Affinity `json:"affinity"`
+		Containers []struct {
+			Env []struct {
+				Name string `json:"name"`
+			} `json:"env"`
+		} `json:"containers"`
+	} `json:"spec"`
+}
+
+func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) error {
 	if req.Operation != admissionv1.Create || req.Kind.Kind != string(object.KindPod) || req.SubResource != "" {
 		return nil
 	}
 	pod, err := object.DecodePod(req.Object.Raw)
-	if err != nil || pod.Runner == "" || pod.NodeName != "" {
+	if err != nil || pod.NodeName != "" {
 		return err
 	}
 	pod.Namespace = cmp.Or(req.Namespace, pod.Namespace)
-	preference := prefer(pod)
-	response.Warnings = preference.Warnings
-	if preference.Outcome != engine.Followed {
-		return nil
-	}
-
-	var current struct {
-		Spec *struct {
-			Affinity *corev1.Affinity `json:"affinity"`
-		} `json:"spec"`
-	}
+	var current draft
 	// The paths of a patch are case-sensitive, so this reading must be too.
 	if err := utiljson.Unmarshal(req.Object.Raw, &current); err != nil {
 		return err
@@ -66,7 +88,20 @@ func mutate(req *admissionv1.AdmissionRequest, response *admissionv1.AdmissionRe
 	if current.Spec == nil {
 		return errors.New("it has no spec")
 	}
-	operations := patchFor(current.Spec.Affinity, preference)
+
+	var operations patch
+	arrival := Arrival{Pod: pod, RunsHooks: current.runsHooks(), DryRun: req.DryRun != nil && *req.DryRun}
+	if pod.Runner != "" {
+		preference := w.Prefer(pod)
+		response.Warnings, arrival.Follows = preference.Warnings, preference.Affinity != placement.Off
+		if preference.Outcome == engine.Followed {
+			operations = patchFor(current.Spec.Affinity, preference)
+		}
+	}
+	response.Warnings = append(response.Warnings, w.route(&operations, arrival, current.Metadata.Annotations[routeAnnotation])...)
+	if _, asks := current.Metadata.Annotations[StatusAnnotation]; asks && arrival.DryRun && w.Status != nil {
+		w.Status().report(&operations)
+	}
 	if len(operations) == 0 {
 		return nil
 	}

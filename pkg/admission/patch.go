@@ -35,6 +35,11 @@ func (p *patch) add(path, value string) {
 	*p = append(*p, operation{"add", path, json.RawMessage(value)})
 }
 
+func (p *patch) addText(path, text string) {
+	value, _ := json.Marshal(text) // A string always marshals.
+	p.add(path, string(value))
+}
+
 type element interface {
 	corev1.PreferredSchedulingTerm | corev1.NodeSelectorTerm | corev1.NodeSelectorRequirement
 }

@@ -77,6 +77,9 @@ func (e *Engine) update(o object.Object, present bool) {
 		_, wasPlaced := e.known.placed[key]
 		e.known.set(o, present)
 		e.podChanged(before)
+		if present && len(o.Volumes) > 0 {
+			e.reconsider()
+		}
 		if present && o.NodeName != "" && !wasPlaced {
 			e.countBinding(o)
 		}
@@ -84,6 +87,7 @@ func (e *Engine) update(o object.Object, present bool) {
 		before := e.known.claims[key]
 		e.known.set(o, present)
 		e.claimChanged(key, before, e.known.claims[key])
+		e.reconsider()
 	case *object.Capacity:
 		e.known.set(o, present)
 		e.capacityChanged(key)

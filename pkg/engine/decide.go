@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/pkg/object"
@@ -78,6 +79,16 @@ func reject(reason placement.Reason, class, detail string) Rejection {
 	return Rejection{Reason: reason, Class: class, Message: string(reason) + ": " + detail}
 }
 
+// Unready is the decision that rejects each of so many nodes, because berth cannot judge them for now.
+func Unready(nodes int, why string) Decision {
+	return rejectAll(nodes, reject(placement.NotReady, "", why))
+}
+
+func rejectAll(nodes int, rejection Rejection) Decision {
+	rejection.Nodes = nodes
+	return Decision{Rejections: []Rejection{rejection}, verdicts: slices.Repeat([]uint16{1}, nodes)}
+}
+
 // A Wait is the engine's advice to ask again: after Longest, or sooner if Changed is closed.
 type Wait struct {
 	Longest time.Duration
@@ -124,6 +135,29 @@ func (e *Engine) UsesLedger(pod *object.Pod) bool {
 	e.lock()
 	defer e.unlock()
 	return !e.demandOf(pod, false).empty()
+}
+
+// Steers reports whether a pod that is being created has a claim still to be made on
+// a class that berth counts, or may have: the feed can be late with a claim or a class.
+func (e *Engine) Steers(pod *object.Pod) bool {
+	e.lock()
+	defer e.unlock()
+	return slices.ContainsFunc(pod.Volumes, func(volume object.PodVolume) bool {
+		spec := volume.Template
+		if claim := e.known.claims[pod.ClaimOf(volume)]; spec == nil && claim != nil {
+			spec = &claim.ClaimSpec
+		}
+		if spec == nil || !e.hasSnapshot() {
+			return true
+		}
+		name := e.catalog.classNameOf(spec)
+		if spec.Volume != "" || name == "" {
+			return false
+		}
+		// A class that has published nothing yet may well turn out to be local.
+		class, counted := e.catalog.classes[name]
+		return e.known.classes[named(name)] == nil || counted && (class.deviceClass != "" || e.nodes.shared[name] == 0)
+	})
 }
 
 // lookUp finds each candidate's id. It returns nil if the snapshot is not to be trusted.

@@ -52,6 +52,9 @@ type Engine struct {
 	ledger        ledger
 	// wake is set when a pending pod may fit where it did not.
 	wake bool
+	// turnedAway is set from when a pod is kept out for a temporary cause until the next wake.
+	turnedAway bool
+	searches   map[object.Key]search
 	// changed, if anyone waits, is closed when the answer to a request may differ.
 	changed  chan struct{}
 	bindings Bindings
@@ -62,7 +65,7 @@ type Engine struct {
 
 // New returns an engine that knows nothing yet.
 func New(config Config, clock func() time.Time) *Engine {
-	e := &Engine{clock: clock, config: config, known: newSnapshot(), nodes: newNodeTable(), ledger: newLedger()}
+	e := &Engine{clock: clock, config: config, known: newSnapshot(), nodes: newNodeTable(), ledger: newLedger(), searches: map[object.Key]search{}}
 	e.reclassify()
 	return e
 }
@@ -107,21 +110,4 @@ func (e *Engine) fresh() bool {
 
 func (e *Engine) hasSnapshot() bool {
 	return e.synced && e.config.Mode != NoSnapshot
-}
-
-// TakeWake reports whether kube-scheduler should retry its pending pods because
-// of something that happened since the last call.
-func (e *Engine) TakeWake() bool {
-	e.lock()
-	defer e.unlock()
-	wake := e.wake
-	e.wake = false
-	if wake {
-		for _, pod := range e.known.pending {
-			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -50,6 +50,7 @@ func (e *Engine) rebuildNodes() {
 
 // refresh brings a node's accounts in line with its annotations and capacity objects.
 func (e *Engine) refresh(n *node) {
+	e.reconsider()
 	published := e.publicationsOf(n)
 	for _, a := range n.accounts {
 		if _, still := published[a.column.pool]; !still {

@@ -54,6 +54,10 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 				result.Error = result.Rejections[i].Message
 			}
 		}
+		e.turnedAway = e.turnedAway || result.Error != "" && req.Pod.UID != ""
+		if genuine {
+			e.searchOn(pod, d, req.Nodes)
+		}
 	}
 	return result.Decision, 0
 }
@@ -86,16 +90,11 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 	if d.empty() {
 		return filtered{passing: len(req.Nodes)}
 	}
-	result := filtered{Decision: Decision{verdicts: make([]uint16, len(req.Nodes))}}
 	if d.obstacle.Reason != placement.Fits {
-		d.obstacle.Nodes = len(req.Nodes)
-		result.Rejections = []Rejection{d.obstacle}
-		for i := range result.verdicts {
-			result.verdicts[i] = 1
-		}
-		return result
+		return filtered{Decision: rejectAll(len(req.Nodes), d.obstacle)}
 	}
 
+	result := filtered{Decision: Decision{verdicts: make([]uint16, len(req.Nodes))}}
 	var faults []fault // in the order of result.Rejections
 	ids := e.lookUp(req.Nodes)
 	if ids != nil {

@@ -82,6 +82,7 @@ func (e *Engine) cover(h *hold, nodes nodeSet, except int) {
 
 func (e *Engine) forgetHold(h *hold) {
 	delete(e.ledger.holds, h.Claim)
+	e.reconsider()
 	column := e.nodes.columns[h.pool]
 	for id := range h.nodes.all() {
 		a := column.at(id)

@@ -135,4 +135,5 @@ func (e *Engine) podChanged(before *object.Pod) {
 	}
 	e.withdraw(before)
 	delete(e.ledger.unsettled, before.Key)
+	delete(e.searches, before.Key)
 }

@@ -31,6 +31,8 @@ type Batch struct {
 	// Beat is set if the batch has a heartbeat, and Owner if the last one had data.
 	Beat  bool
 	Owner *Owner
+	// News is that of the last heartbeat.
+	News News
 }
 
 // NewReceiver returns a Sink that follows one stream at a time and passes its
@@ -59,7 +61,7 @@ func NewReceiver(apply func(Batch) (wake bool)) Sink {
 			}
 			batch.Changes = append(batch.Changes, m.change)
 			if m.change.Op == engine.Heartbeat {
-				batch.Beat, batch.Owner = true, m.owner
+				batch.Beat, batch.Owner, batch.News = true, m.owner, m.news
 			}
 		}
 		at = next
@@ -93,6 +95,7 @@ type message struct {
 	sequence uint64
 	change   engine.Change
 	owner    *Owner
+	news     News
 }
 
 func (m *message) read(e *event.Event) error {
@@ -110,7 +113,9 @@ func (m *message) read(e *event.Event) error {
 	if err != nil || m.sequence == 0 {
 		return errors.New("the extension sequence must be a number from 1")
 	}
-	m.source = e.Source()
+	if m.source = e.Source(); e.Type() == Heartbeat {
+		m.news = newsOf(e)
+	}
 	m.change, m.owner, err = Parse(e.Type(), e.Data())
 	return err
 }

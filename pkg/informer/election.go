@@ -3,9 +3,6 @@ package informer
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
-	"net"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -32,52 +29,36 @@ const (
 // An election takes part in choosing the ledger's owner for as long as the function
 // acknowledges heartbeats. The methods that the feed calls do nothing on nil.
 type election struct {
-	config leaderelection.LeaderElectionConfig
-	log    *zap.Logger
-	acked  lastTime
-	// elector is nil between campaigns.
-	elector atomic.Pointer[leaderelection.LeaderElector]
+	cluster  *Cluster
+	settings *settings.Settings
+	log      *zap.Logger
+	acked    lastTime
+	// candidate is nil between campaigns.
+	candidate atomic.Pointer[candidate]
 }
 
-func newElection(cluster *Cluster, s *settings.Settings, log *zap.Logger) (*election, error) {
-	address := s.Advertise
-	if address == "" {
-		var err error
-		if address, err = detectAddress(s.Listen, cluster.host); err != nil {
-			return nil, fmt.Errorf("advertise: cannot detect this replica's address, so set it: %w", err)
-		}
-	}
-	return &election{log: log, config: leaderelection.LeaderElectionConfig{
+type candidate struct {
+	*leaderelection.LeaderElector
+	identity string
+}
+
+func (e *election) stand(address string) *candidate {
+	// The suffix keeps two replicas that advertise one address from both winning.
+	identity := address + "/" + strings.ToLower(rand.Text()[:8])
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: s.Lease.Namespace, Name: s.Lease.Name},
-			Client:    cluster.Client.CoordinationV1(),
-			// The suffix keeps two replicas that advertise one address from both winning.
-			LockConfig: resourcelock.ResourceLockConfig{Identity: address + "/" + strings.ToLower(rand.Text()[:8])},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: e.settings.Lease.Namespace, Name: e.settings.Lease.Name},
+			Client:     e.cluster.Client.CoordinationV1(),
+			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		ReleaseOnCancel: true,
 		Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
-	}}, nil
-}
-
-// detectAddress is listen, with the address by which the API server is reached if it names no host.
-func detectAddress(listen, apiServer string) (string, error) {
-	host, port, err := net.SplitHostPort(listen)
-	if err != nil || host != "" && !net.ParseIP(host).IsUnspecified() {
-		return listen, err
-	}
-	server, err := url.Parse(apiServer)
+	})
 	if err != nil {
-		return "", err
+		panic(err) // The timings are constant.
 	}
-	// Connecting a UDP socket picks a route and sends nothing.
-	conn, err := net.DialTimeout("udp", net.JoinHostPort(server.Hostname(), "443"), probeTimeout)
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
-	host, _, err = net.SplitHostPort(conn.LocalAddr().String())
-	return net.JoinHostPort(host, port), err
+	return &candidate{elector, identity}
 }
 
 func (e *election) acknowledged() {
@@ -96,13 +77,13 @@ func (e *election) owner() events.Owner {
 	if e == nil {
 		return events.Owner{}
 	}
-	elector := e.elector.Load()
-	if elector == nil {
+	own := e.candidate.Load()
+	if own == nil {
 		return events.Owner{}
 	}
-	leader := elector.GetLeader()
+	leader := own.GetLeader()
 	address, _, _ := strings.Cut(leader, "/")
-	if owner := (events.Owner{Address: address, Self: leader == e.config.Lock.Identity()}); owner.Valid() {
+	if owner := (events.Owner{Address: address, Self: leader == own.identity}); owner.Valid() {
 		return owner
 	}
 	return events.Owner{} // The Lease is free, or is held by something other than berth.
@@ -118,22 +99,25 @@ func (e *election) run(ctx context.Context) {
 
 // campaign returns once the Lease is lost, or is given up because the function has gone silent.
 func (e *election) campaign(ctx context.Context) {
-	elector, err := leaderelection.NewLeaderElector(e.config)
+	address, err := advertised(ctx, e.settings, e.cluster.host)
 	if err != nil {
-		panic(err) // The configuration is constant.
+		e.log.Error("cannot detect this replica's address, so set advertise", zap.Error(err))
+		sleep(ctx, absentRetry)
+		return
 	}
+	own := e.stand(address)
 	ctx, standDown := context.WithCancel(ctx)
 	defer standDown()
-	e.elector.Store(elector)
-	defer e.elector.Store(nil)
+	e.candidate.Store(own)
+	defer e.candidate.Store(nil)
 	go func() {
 		for sleep(ctx, tick) {
 			if !e.acked.within(ackTimeout) {
 				e.log.Warn("leaving the election until the function answers")
-				e.elector.CompareAndSwap(elector, nil)
+				e.candidate.CompareAndSwap(own, nil)
 				standDown()
 			}
 		}
 	}()
-	elector.Run(ctx)
+	own.Run(ctx)
 }

@@ -97,24 +97,23 @@ func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) 
 		u := updates[0]
 		if u.eventType == events.Heartbeat {
 			f.beaten.mark()
-			u.data = f.announce(f.election.owner())
+			batch = append(batch, f.heartbeat(f.election.owner()))
+		} else {
+			batch = append(batch, f.stream.Next(u.eventType, u.data))
 		}
-		batch = append(batch, f.stream.Next(u.eventType, u.data))
 		size += len(u.data)
 	}
 	return batch, updates
 }
 
-// announce is a heartbeat's data.
-func (f *feed) announce(owner events.Owner) []byte {
-	if f.announced = owner; f.election == nil {
-		return nil
+func (f *feed) heartbeat(owner events.Owner) event.Event {
+	var data []byte
+	if f.announced = owner; f.election != nil {
+		data, _ = json.Marshal(owner) // A string and a bool always marshal.
 	}
-	data, err := json.Marshal(owner)
-	if err != nil {
-		panic(err) // A string and a bool always marshal.
-	}
-	return data
+	beat := f.stream.Next(events.Heartbeat, data)
+	f.news().Attach(&beat)
+	return beat
 }
 
 // deliver repeats a batch until the sink has taken or refused it.
@@ -158,5 +157,5 @@ func (f *feed) signOff(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = f.send(ctx, []event.Event{f.stream.Next(events.Heartbeat, f.announce(events.Owner{}))})
+	_ = f.send(ctx, []event.Event{f.heartbeat(events.Owner{})})
 }

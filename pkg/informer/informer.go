@@ -1,6 +1,6 @@
 // Package informer is the sidecar. It watches the cluster, trims what it sees and
-// streams it to one function. It also does the function's two errands at the API
-// server: electing the ledger's owner, and waking kube-scheduler.
+// streams it to one function. It also does the function's errands at the API server:
+// electing the ledger's owner, waking kube-scheduler, and seeing whether a second one is up.
 package informer
 
 import (
@@ -32,7 +32,9 @@ type Informer struct {
 	mirror    *mirror
 	sink      events.Sink
 	// election is nil without a Lease.
-	election   *election
+	election *election
+	// scheduler is nil without a route-lease.
+	scheduler  *schedulerWatch
 	wakeObject object.Key
 	wake       chan struct{}
 	reached    lastTime
@@ -49,10 +51,11 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 		cluster: cluster, telemetry: t, resources: resources, mirror: newMirror(len(resources)),
 		sink: sink, wakeObject: s.WakeObject, wake: make(chan struct{}, 1),
 	}
+	if s.RouteLease.Name != "" {
+		in.scheduler = &schedulerWatch{lease: s.RouteLease}
+	}
 	if s.Lease.Name != "" {
-		if in.election, err = newElection(cluster, s, t.Log); err != nil {
-			return nil, err
-		}
+		in.election = &election{cluster: cluster, settings: s, log: t.Log}
 	}
 	return in, nil
 }
@@ -69,6 +72,9 @@ func (in *Informer) Run(ctx context.Context) {
 	running.Go(func() { in.probe(ctx) })
 	if in.wakeObject.Name != "" {
 		running.Go(func() { in.wakeScheduler(ctx) })
+	}
+	if in.scheduler != nil {
+		running.Go(func() { in.scheduler.run(ctx, in.cluster, in.telemetry.Log) })
 	}
 	// The election outlives the feed, whose last word tells the function that it no longer owns the ledger.
 	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
@@ -94,7 +100,11 @@ func (in *Informer) probe(ctx context.Context) {
 
 // healthy reports whether the mirror is, to the best of our knowledge, the cluster.
 func (in *Informer) healthy() bool {
-	return in.reached.within(probeTimeout) && in.mirror.current()
+	return in.reached.within(probeTimeout) && in.mirror.current() && in.scheduler.started()
+}
+
+func (in *Informer) news() events.News {
+	return events.News{Wakes: in.wakeObject.Name != "", SchedulerUp: in.scheduler.up()}
 }
 
 // A lastTime remembers when something last happened.

@@ -37,6 +37,9 @@ type prefixed struct {
 	WebhookListen        string `split_words:"true"`
 	TLSCertFile          string `split_words:"true"`
 	TLSKeyFile           string `split_words:"true"`
+	RouteTo              string `split_words:"true"`
+	RoutePods            string `split_words:"true"`
+	RouteLease           string `split_words:"true"`
 	Kubeconfig           string
 	Sink                 string
 	Lease                string
@@ -68,7 +71,7 @@ const (
 	Cluster
 	// Sender is where to send events.
 	Sender
-	// Rights is what the sidecar needs the right to write.
+	// Rights is what the sidecar needs a right to, beside what it watches.
 	Rights
 	// Sidecar is the rest of what the sidecar reads.
 	Sidecar
@@ -163,6 +166,12 @@ func (s *Settings) keys(env environment) []key {
 			"`file` with the webhook's certificate"},
 		{"tls-key-file", "", 0, env.TLSKeyFile, optional(&s.TLSKeyFile, path),
 			"`file` with the webhook's private key"},
+		{"route-to", "", 0, env.RouteTo, optional(&s.RouteTo, schedulerName),
+			"`name` of the scheduler to which the webhook routes pods"},
+		{"route-pods", "needed", 0, env.RoutePods, routePods(&s.RouteAll),
+			"`which` pods are routed: needed or all"},
+		{"route-lease", "", Rights, env.RouteLease, optional(&s.RouteLease, objectKey),
+			"`namespace/name` of that scheduler's Lease"},
 		{"kubeconfig", "", Cluster | Sidecar, env.Kubeconfig, optional(&s.Kubeconfig, path),
 			"kubeconfig `file`; as kubectl, else in-cluster"},
 		{"sink", "http://127.0.0.1:9252/events", Sender, env.Sink, one(&s.Sink, ParseURL),

@@ -176,3 +176,20 @@ func objectKey(text string) (object.Key, error) {
 	}
 	return object.Key{Namespace: namespace, Name: name}, nil
 }
+
+func schedulerName(text string) (string, error) {
+	if len(validation.IsDNS1123Subdomain(text)) > 0 {
+		return "", fmt.Errorf("%q is not a scheduler's name: use lower-case letters, digits, '-' and '.'", text)
+	}
+	return text, nil
+}
+
+func routePods(all *bool) setter {
+	return one(new(string), func(text string) (string, error) {
+		which := strings.ToLower(text)
+		if *all = which == "all"; !*all && which != "needed" {
+			return "", fmt.Errorf("%q is neither needed nor all", text)
+		}
+		return which, nil
+	})
+}

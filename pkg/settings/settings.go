@@ -46,6 +46,12 @@ type Settings struct {
 	TLSCertFile   string
 	TLSKeyFile    string
 
+	// RouteTo is the scheduler to which the webhook sends the pods that need berth, or all with RouteAll.
+	RouteTo  string
+	RouteAll bool
+	// RouteLease is that scheduler's own.
+	RouteLease object.Key
+
 	Kubeconfig string
 	Sink       string
 	Lease      object.Key

@@ -1,0 +1,104 @@
+package function
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/placement"
+	"github.com/berth/berth/pkg/settings"
+)
+
+// A pod that is kept out for a temporary cause is deferred, in one of two forms.
+//
+// The answer Error has kube-scheduler retry by itself and evict nobody. But an ignorable
+// entry takes it to mean that every node passes, and a pod in error back-off loses its
+// place in the queue. So a replica that can wake kube-scheduler rejects the nodes instead,
+// refuses the preemption that follows, and wakes it once the cause may have passed.
+
+// deferrals remembers the last few deferred pods. kube-scheduler asks about
+// preemption for a pod before it asks anything about the next.
+type deferrals struct {
+	mu   sync.Mutex
+	ring [16]deferral
+	next int
+}
+
+type deferral struct {
+	uid string
+	at  time.Time
+}
+
+func (d *deferrals) note(uid string, now time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ring[d.next], d.next = deferral{uid, now}, (d.next+1)%len(d.ring)
+}
+
+// take reports whether the pod has just been deferred, and forgets that.
+func (d *deferrals) take(uid string, now time.Time) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	i := slices.IndexFunc(d.ring[:], func(d deferral) bool { return d.uid == uid && now.Sub(d.at) < answerTime })
+	if i >= 0 {
+		d.ring[i] = deferral{}
+	}
+	return i >= 0
+}
+
+// wakes reports whether a pod that is rejected now can be woken later.
+func (s *service) wakes() bool {
+	last := s.heartbeat.Load()
+	return s.settings.Feed != settings.FeedNone && s.settings.ShadowOf == "" &&
+		(s.settings.WakeObject.Name != "" || last != nil && last.Wakes) && s.engine.Ready()
+}
+
+// answer sends the engine's decision.
+func (s *service) answer(w http.ResponseWriter, c *call, decision engine.Decision) {
+	if decision.Error != "" && s.wakes() {
+		decision.Error = ""
+		s.noteDeferral(c)
+	}
+	writeJSON(w, c.Answer(&decision)...)
+}
+
+// unready defers a pod for a cause that the engine does not know of, and so would not wake for.
+func (s *service) unready(ctx context.Context, w http.ResponseWriter, c *call, why string) {
+	s.Log.Warn("not ready for a pod", podField(c.Pod), zap.String("verb", string(c.Verb)), zap.String("cause", why))
+	if c.Verb == engine.Predicate {
+		s.metrics.reject(ctx, engine.Rejection{Reason: placement.NotReady, Nodes: len(c.Nodes)})
+	}
+	if c.Verb.Scores() || !s.wakes() {
+		notReady(w, c.Verb, why)
+		return
+	}
+	s.noteDeferral(c)
+	s.wakeOwed.Store(true)
+	rejectAll(w, c, why)
+}
+
+func (s *service) noteDeferral(c *call) {
+	if c.Verb == engine.Predicate && c.Pod.UID != "" {
+		s.deferrals.note(c.Pod.UID, time.Now())
+	}
+}
+
+func rejectAll(w http.ResponseWriter, c *call, why string) {
+	writeJSON(w, c.Answer(new(engine.Unready(len(c.Nodes), why)))...)
+}
+
+// notReady has kube-scheduler try again. Only the answer to a predicate has a place for the cause.
+func notReady(w http.ResponseWriter, verb engine.Verb, why string) {
+	message := string(placement.NotReady) + ": " + why
+	if verb == engine.Predicate {
+		writeJSON(w, extender.ErrorAnswer(message))
+	} else {
+		http.Error(w, message, http.StatusServiceUnavailable)
+	}
+}

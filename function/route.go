@@ -1,0 +1,50 @@
+package function
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth/berth/pkg/admission"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// route is the scheduler for a pod that is being created, or "" to leave it with the default one.
+func (s *service) route(ctx context.Context, pod admission.Arrival) string {
+	if s.settings.RouteTo == "" || !s.settings.RouteAll && !s.needsBerth(pod) {
+		return ""
+	}
+	scheduler, outcome := s.settings.RouteTo, routeRouted
+	if !s.routing() {
+		scheduler, outcome = "", routeSchedulerDown
+	}
+	if !pod.DryRun {
+		s.metrics.routes.add(ctx, outcome)
+	}
+	return scheduler
+}
+
+// needsBerth takes in runners too: two schedulers would fill a node between a runner and its job.
+func (s *service) needsBerth(pod admission.Arrival) bool {
+	followed := pod.RunsHooks && s.settings.SameNode
+	if pod.Switch != nil {
+		followed, _ = placement.ParseSwitch(*pod.Switch)
+	}
+	return followed || pod.Follows || s.engine.Steers(pod.Pod)
+}
+
+// routing errs towards false, because a pod's scheduler cannot be changed once it is set.
+func (s *service) routing() bool {
+	if s.settings.RouteTo == "" || s.settings.RouteLease.Name == "" {
+		return s.settings.RouteTo != ""
+	}
+	last := s.heartbeat.Load()
+	return last != nil && last.SchedulerUp && time.Since(last.at) < newsLife
+}
+
+func (s *service) status() admission.Status {
+	status := admission.Status{Ready: s.ready(), Wakes: s.wakes(), RouteTo: s.settings.RouteTo, Routing: s.routing()}
+	if asked := s.asked.Load(); asked != 0 {
+		status.Asked = time.Unix(asked, 0).UTC()
+	}
+	return status
+}

@@ -1,0 +1,49 @@
+package admission
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/pkg/object"
+)
+
+const (
+	routeAnnotation = "berth.local/route"
+	// hooksVariable is what makes an Actions runner start its jobs as pods.
+	hooksVariable = "ACTIONS_RUNNER_CONTAINER_HOOKS"
+)
+
+// An Arrival is a pod that is being created, and could be routed.
+type Arrival struct {
+	*object.Pod
+	// RunsHooks marks a runner that starts its jobs as pods.
+	RunsHooks bool
+	// Follows marks a job pod whose same-node preference is on.
+	Follows bool
+	DryRun  bool
+}
+
+func (d *draft) runsHooks() bool {
+	for _, container := range d.Spec.Containers {
+		for _, variable := range container.Env {
+			if variable.Name == hooksVariable {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (w Webhook) route(p *patch, pod Arrival, annotation string) (warnings []string) {
+	if w.Route == nil || annotation == "off" || pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName {
+		return nil
+	}
+	if scheduler := w.Route(pod); scheduler != "" {
+		p.addText("/spec/schedulerName", scheduler)
+	}
+	if annotation != "" {
+		return []string{fmt.Sprintf(`%s is %.32q and is ignored: only "off" keeps a pod from being routed`, routeAnnotation, annotation)}
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+package admission
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// StatusAnnotation, on a pod that is created in a dry run, comes back with a Status as its value.
+// So whoever has a kubeconfig can reach berth, through the API server and no other way in.
+const StatusAnnotation = "berth.local/status"
+
+// A Status is the state of the replica that the API server called.
+type Status struct {
+	Ready bool `json:"ready"`
+	// Wakes is set if a pod that is kept out for a moment is rejected and woken, which an ignorable entry needs.
+	Wakes   bool   `json:"wakes"`
+	RouteTo string `json:"routeTo,omitempty"`
+	// Routing is false without RouteTo, and while that scheduler is down.
+	Routing bool `json:"routing"`
+	// Asked is when a scheduler last asked this replica about a pod. It is zero if none has.
+	Asked time.Time `json:"asked,omitzero"`
+}
+
+func (s Status) report(p *patch) {
+	value, err := json.Marshal(s)
+	if err != nil {
+		panic(err) // Only a year beyond 9999 does not marshal.
+	}
+	p.addText("/metadata/annotations/"+strings.ReplaceAll(StatusAnnotation, "/", "~1"), string(value))
+}

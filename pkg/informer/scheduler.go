@@ -1,0 +1,71 @@
+package informer
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/pkg/object"
+)
+
+// A schedulerWatch tells from a scheduler's own Lease whether that scheduler is placing pods.
+// Its readers' methods take nil for no such scheduler.
+type schedulerWatch struct {
+	lease object.Key
+	// until is when the last renewal runs out. It is nil before the first attempt to read the Lease.
+	until atomic.Pointer[time.Time]
+	// renewed is the Lease's renewTime at the last reading.
+	renewed time.Time
+}
+
+func (w *schedulerWatch) started() bool { return w == nil || w.until.Load() != nil }
+
+func (w *schedulerWatch) up() bool {
+	return w != nil && w.started() && time.Now().Before(*w.until.Load())
+}
+
+func (w *schedulerWatch) run(ctx context.Context, cluster *Cluster, log *zap.Logger) {
+	for first, wasUp := true, false; first || sleep(ctx, heartbeatInterval); first = false {
+		reading, cancel := context.WithTimeout(ctx, probeTimeout)
+		lease, err := cluster.Client.CoordinationV1().Leases(w.lease.Namespace).Get(reading, w.lease.Name, metav1.GetOptions{})
+		cancel()
+		switch {
+		case err == nil:
+			w.observe(lease.Spec, time.Now())
+			err = errors.New("the Lease is not being renewed")
+		case first || apierrors.IsNotFound(err):
+			w.until.Store(&time.Time{})
+		}
+		switch up := w.up(); {
+		case up && !wasUp:
+			log.Info("the second scheduler is up, so pods are routed", zap.Stringer("route-lease", w.lease))
+			wasUp = true
+		case !up && (wasUp || first):
+			log.Warn("the second scheduler is down, so no pod is routed", zap.Stringer("route-lease", w.lease), zap.Error(err))
+			wasUp = false
+		}
+	}
+}
+
+// observe times a renewal by our own clock, as the scheduler's may differ. Only a first reading
+// has to trust the Lease's time, which can err for no longer than the Lease's duration.
+func (w *schedulerWatch) observe(lease coordinationv1.LeaseSpec, now time.Time) {
+	if lease.HolderIdentity == nil || *lease.HolderIdentity == "" || lease.RenewTime == nil || lease.LeaseDurationSeconds == nil {
+		w.until.Store(&time.Time{})
+		return
+	}
+	if lease.RenewTime.Time.Equal(w.renewed) {
+		return
+	}
+	if w.renewed.IsZero() && lease.RenewTime.Time.Before(now) {
+		now = lease.RenewTime.Time
+	}
+	w.renewed = lease.RenewTime.Time
+	w.until.Store(new(now.Add(time.Duration(*lease.LeaseDurationSeconds) * time.Second)))
+}
