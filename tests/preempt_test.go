@@ -2,6 +2,7 @@ package tests
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,11 +11,13 @@ import (
 	. "github.com/berth/berth/tests/internal/cluster"
 )
 
+const highPriority = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1000}"
+
 // crowded is five nodes whose CPU is taken by low-priority pods. Only node-3 has 100 GiB.
 func crowded(t *testing.T) (*Cluster, *Berth) {
 	t.Helper()
 	c := start(t)
-	c.Apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1000}")
+	c.Apply(highPriority)
 	c.AddNodes(Nodes(5, Node{CPU: "4", Disk: SSD(10)}, nil)...)
 	c.Grow("node-3", "ssd", 90)
 	c.AddPods(Pods("low", 5, Pod{CPU: "4"}, func(i int, pod *Pod) { pod.On = nodeName(i) })...)
@@ -51,4 +54,35 @@ func TestPreemptionEvictsInVainWithoutTheVerb(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// By default kube-scheduler would show berth 100 of the 290 candidates.
+func TestPreemptionFindsTheOneNodeWithDisk(t *testing.T) {
+	c := start(t)
+	c.Apply(highPriority)
+	c.AddNodes(Nodes(290, Node{CPU: "4", Disk: SSD(10)}, nil)...)
+	c.AddPods(Pods("low", 290, Pod{CPU: "4"}, func(i int, pod *Pod) { pod.On = nodeName(i) })...)
+	b := c.Berth()
+	c.Schedule(everyPod(b.URL))
+	c.Provision(Provisioning{})
+	for i := range 10 {
+		pod, node := urgent(fmt.Sprint("high-", i), 50), nodeName(29*i)
+		pod.CPU = "4"
+		c.Grow(node, "ssd", 40)
+		Eventually(t, func() error { return passes(b, Pod{Annotated: SSD(50)}, node) })
+		c.AddPods(pod)
+		c.ExpectOn(pod.Name, node)
+	}
+	equal(t, "the survivors", len(c.Placed("low")), 280)
+}
+
+// kube-scheduler remembers only that CPU was short, so no change to storage has it try
+// the pod again. The flag that the shipped schedulers set does, at a sweep every 30 s.
+func TestPodThatOnlyPreemptRefusedIsTriedAgain(t *testing.T) {
+	c, b := crowded(t)
+	c.Schedule(Scheduler{URL: b.URL, Args: []string{"--pod-max-in-unschedulable-pods-duration=1s"}})
+	c.AddPods(urgent("high", 500))
+	c.WaitPending("high", "Insufficient cpu")
+	c.Grow("node-1", "ssd", 500)
+	c.ExpectOn("high", "node-1")
 }

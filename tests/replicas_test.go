@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"sync"
 	"syscall"
@@ -73,8 +74,8 @@ func owner(t *testing.T, replicas []*Berth) (found *Berth) {
 		}
 		found = owners[0]
 		for _, replica := range replicas {
-			if result, err := replica.Predicate(Pod{Annotated: SSD(0)}, "overflow"); err != nil || result.Error != "" {
-				return errors.Join(err, errors.New(result.Error))
+			if err := passes(replica, Pod{Annotated: SSD(0)}, "overflow"); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -137,4 +138,19 @@ func TestLedgerSurvivesItsOwner(t *testing.T) {
 			equal(t, "the owner at the end", owner(t, replicas).URL, second.URL)
 		})
 	}
+}
+
+// Knative tells the function its port, and not the sidecar.
+func TestReplicasFindEachOtherOnThePortThatOnlyTheFunctionKnows(t *testing.T) {
+	c := start(t)
+	c.AddNodes(Node{Name: "overflow", Disk: SSD(10)})
+	var replicas []*Berth
+	for range 2 {
+		b := Serve(t, nil, "--feed=sidecar")
+		b.Sidecar = Spawn(t, []string{lease}, Binary(t), "sidecar", "--kubeconfig", c.Kubeconfig, "--sink", b.Sink)
+		replicas = append(replicas, b)
+	}
+	leader := owner(t, replicas)
+	holder := c.Kubectl("get", "lease/berth", "--output=jsonpath={.spec.holderIdentity}").Expect(t, 0).Stdout
+	equal(t, "the advertised address", "http://"+path.Dir(holder), leader.URL)
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -26,8 +25,8 @@ type race struct {
 
 // rate is the pods bound a second, once the first tenth are.
 func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float64 {
-	if r.sampled {
-		config = strings.Replace(config, "percentageOfNodesToScore: 100", "", 1)
+	if !r.sampled {
+		config += "\npercentageOfNodesToScore: 100"
 	}
 	scheduler := c.Schedule(Scheduler{Config: config, QPS: 5000})
 	defer scheduler.Kill()
@@ -83,7 +82,7 @@ func BenchmarkRatioScheduler(b *testing.B) {
 			berth.Sidecar.Stop()
 			berth.Function.Stop()
 			if i == 0 && peer != "" && len(peers) < 3 {
-				peers = append(peers, race{pod: r.pod, pods: 30}.rate(b, c, TopoLVMConfig(peer), nil))
+				peers = append(peers, race{pod: r.pod, pods: 30, sampled: true}.rate(b, c, TopoLVMConfig(peer), nil))
 			}
 		}
 		ours := quantile(berths, 0.5)
