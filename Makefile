@@ -9,7 +9,7 @@ RELEASE       := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/
 LINT_PREFIX   := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(LINT_PREFIX)/bin/golangci-lint
 
-.PHONY: help build test test-short lint check bench soak fuzz image
+.PHONY: help build test test-short lint check bench soak fuzz image push
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,7 +48,16 @@ fuzz: ## Fuzz each parser for FUZZTIME
 image: ## Write an OCI image for ARCHES to dist/image, with no container engine
 	for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(RELEASE) -o $(DIST)/berth-$$arch ./cmd/berth || exit; done
 	rm -rf $(DIST)/image
-	go run ./config/image $(DIST)/image $(VERSION) $(foreach arch,$(ARCHES),$(arch)=$(DIST)/berth-$(arch))
+	go run ./config/image pack $(DIST)/image $(VERSION) $(foreach arch,$(ARCHES),$(arch)=$(DIST)/berth-$(arch))
+
+# The name and the login are checked before the long build. The login is REGISTRY_USERNAME and
+# REGISTRY_PASSWORD from the environment, or else what docker login or podman login has stored.
+push: export REPOSITORY := $(value REPOSITORY)
+push: export VERSION := $(VERSION)
+push: ## Build the image and push it to REPOSITORY=host/path, tagged VERSION and the chart's appVersion
+	@go run ./config/image check "$$REPOSITORY" "$$VERSION"
+	@$(MAKE) --no-print-directory image
+	@go run ./config/image push "$$REPOSITORY" "$$VERSION" $(DIST)/image
 
 $(GOLANGCI_LINT):
 	if command -v micromamba >/dev/null; then \
