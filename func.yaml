@@ -21,10 +21,11 @@ deploy:
   labels:
   - {key: app.kubernetes.io/name, value: berth}
   - {key: networking.knative.dev/visibility, value: cluster-local}
-  annotations:
-    autoscaling.knative.dev/target-burst-capacity: "0"
   options:
-    scale: {min: 2, max: 5, metric: concurrency, target: 4}
+    # func cannot set target-burst-capacity: it copies annotations onto the Service, where Knative
+    # refuses that one. A target above the default burst capacity of 211 keeps the activator out of
+    # the request path instead, and at 1% of it a replica is added for every 2.8 requests in flight.
+    scale: {min: 2, max: 5, metric: concurrency, target: 280, utilization: 1}
     resources:
       requests: {cpu: 350m, memory: 400Mi}
       limits: {memory: 1280Mi}

@@ -5,9 +5,8 @@ namespace: berth-system
 resources:
 - ../config/base
 - service.yaml
-- network-policy.yaml
 patches:
-# queue-proxy, which Knative adds to the pod, does not always meet the restricted standard.
+# queue-proxy, which Knative adds to the pod, meets the restricted standard only from Serving 1.12 on.
 - patch: |
     apiVersion: v1
     kind: Namespace

@@ -13,6 +13,9 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	. "github.com/berth/berth/tests/internal/cluster"
@@ -101,6 +104,86 @@ func TestFuncYAMLMatchesItsSchema(t *testing.T) {
 	Must(t, validate(string(readFuncYAML(t))))
 	if validate(strings.Replace(string(readFuncYAML(t)), `"s2i"`, `"other"`, 1)) == nil {
 		t.Error("the schema accepts a builder that does not exist")
+	}
+}
+
+// funcDeploy is the part of func.yaml that shapes the Knative Service.
+type funcDeploy struct {
+	Annotations map[string]string
+	Labels      []struct{ Key, Value string }
+	Options     struct {
+		Scale struct{ Target, Utilization float64 }
+	}
+}
+
+func readFuncDeploy(t *testing.T) funcDeploy {
+	t.Helper()
+	var config struct{ Deploy funcDeploy }
+	Must(t, json.Unmarshal(readFuncYAML(t), &config))
+	return config.Deploy
+}
+
+// func copies deploy.annotations onto the Service as well as its template.
+func TestFuncYAMLHasNoAnnotationThatKnativeRefusesOnAService(t *testing.T) {
+	for key := range readFuncDeploy(t).Annotations {
+		if strings.HasPrefix(key, "autoscaling.knative.dev") {
+			t.Errorf("Knative takes %s only on the template", key)
+		}
+	}
+}
+
+// Knative puts its activator in the path while the ready replicas' targets, less the
+// requests in flight, add up to less than the burst capacity.
+func TestFuncYAMLKeepsTheActivatorOutWithOneReplicaReady(t *testing.T) {
+	const defaultBurstCapacity, defaultUtilization = 211, 70
+	scale := readFuncDeploy(t).Options.Scale
+	growsAt := scale.Target * scale.Utilization / 100
+	if scale.Target-growsAt < defaultBurstCapacity {
+		t.Errorf("a target of %v leaves no room for a burst of %d", scale.Target, defaultBurstCapacity)
+	}
+	target, err := strconv.ParseFloat(manifestsOf(t, "../knative").running(t, "berth").Spec.Template.Annotations["autoscaling.knative.dev/target"], 64)
+	Must(t, err)
+	equal(t, "the requests in flight at which it grows, beside knative/", growsAt, target*defaultUtilization/100)
+}
+
+// admitsNamespace reports whether a policy lets all of a namespace reach every port of a pod.
+func (all manifests) admitsNamespace(t *testing.T, namespace string, pod labels.Set) bool {
+	t.Helper()
+	selects := func(selector *metav1.LabelSelector, set labels.Set) bool {
+		parsed, err := metav1.LabelSelectorAsSelector(selector)
+		Must(t, err)
+		return parsed.Matches(set)
+	}
+	for _, m := range all {
+		if m.Kind != "NetworkPolicy" {
+			continue
+		}
+		var policy networkingv1.NetworkPolicy
+		Must(t, json.Unmarshal(m.raw, &policy))
+		for _, rule := range policy.Spec.Ingress {
+			if selects(&policy.Spec.PodSelector, pod) && len(rule.Ports) == 0 && slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {
+				return peer.PodSelector == nil && selects(peer.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace})
+			}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// No network plugin runs here, so the test reads the policies itself.
+func TestKnativesGatewaysReachOnlyKnativesPods(t *testing.T) {
+	// Knative adds this label to every pod of a Service.
+	byKnative := labels.Set{"serving.knative.dev/service": "berth"}
+	byFunc := labels.Set{}
+	for _, label := range readFuncDeploy(t).Labels {
+		byFunc[label.Key] = label.Value
+	}
+	base, knative, deployment := manifestsOf(t, "../config/base"), manifestsOf(t, "../knative"), manifestsOf(t, "../config/overlays/deployment")
+	for namespace, want := range map[string]bool{"knative-serving": true, "kourier-system": true, "istio-system": true, "contour-internal": true, "default": false} {
+		equal(t, namespace+" reaches func's pod", base.admitsNamespace(t, namespace, labels.Merge(byFunc, byKnative)), want)
+		equal(t, namespace+" reaches the Service's pod", knative.admitsNamespace(t, namespace, labels.Merge(knative.running(t, "berth").Spec.Template.Labels, byKnative)), want)
+		equal(t, namespace+" reaches the Deployment's pod", deployment.admitsNamespace(t, namespace, deployment.running(t, "berth").Spec.Template.Labels), false)
 	}
 }
 

@@ -7,3 +7,4 @@ resources:
 - rbac
 - settings.yaml
 - network-policy.yaml
+- knative-policy.yaml

@@ -1,4 +1,5 @@
-# Knative's own components and its gateways reach queue-proxy.
+# Knative's own components and its gateways reach queue-proxy. This is part of the base
+# because func deploy needs it too. It selects no pod that Knative did not make.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -6,6 +7,8 @@ metadata:
 spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: berth}
+    matchExpressions:
+    - {key: serving.knative.dev/service, operator: Exists}
   policyTypes: [Ingress]
   ingress:
   - from:
