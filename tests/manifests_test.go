@@ -33,8 +33,14 @@ type manifests []manifest
 func manifestsOf(t *testing.T, kustomization string) manifests {
 	t.Helper()
 	built := Command{Args: []string{Program(t, "kubectl"), "kustomize", kustomization}}.Run(t).Expect(t, 0)
+	return parseManifests(t, built.Stdout)
+}
+
+// parseManifests reads what kustomize prints.
+func parseManifests(t *testing.T, built string) manifests {
+	t.Helper()
 	var all manifests
-	for document := range strings.SplitSeq(built.Stdout, "\n---\n") {
+	for document := range strings.SplitSeq(built, "\n---\n") {
 		raw, err := yaml.YAMLToJSON([]byte(document))
 		Must(t, err)
 		m := manifest{raw: raw}

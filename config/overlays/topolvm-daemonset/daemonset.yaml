@@ -3,26 +3,38 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: topolvm-scheduler
+  namespace: topolvm-system
 spec:
   selector:
-    matchLabels: &labels
+    matchLabels:
       app.kubernetes.io/component: scheduler
       app.kubernetes.io/name: topolvm
       app.kubernetes.io/instance: topolvm
   template:
     metadata:
-      labels: *labels
+      labels:
+        app.kubernetes.io/component: scheduler
+        app.kubernetes.io/name: topolvm
+        app.kubernetes.io/instance: topolvm
     spec:
       serviceAccountName: berth
       priorityClassName: system-cluster-critical
       hostNetwork: true
-      nodeSelector: {node-role.kubernetes.io/control-plane: ""}
+      # The label's value is empty under kubeadm, and "true" on k3s.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - {key: node-role.kubernetes.io/control-plane, operator: Exists}
       tolerations:
       - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
       containers:
       - name: topolvm-scheduler
         image: berth
-        command: [/berth, --config=/etc/topolvm/scheduler-options.yaml]
+        command: [/berth]
+        # These also replace the chart's scheduler.args, which are topolvm-scheduler's own flags.
+        args: [--config=/etc/topolvm/scheduler-options.yaml]
         env:
         - {name: BERTH_SCORING, value: topolvm}
         - {name: BERTH_FEED, value: sidecar}
