@@ -38,8 +38,11 @@ spec:
         args:
         - --config=/etc/scheduler/scheduler.yaml
         - --authentication-skip-lookup
+        {{- /* The flag is deprecated, and a later kube-scheduler that lacked it would not start. */}}
+        {{- if semverCompare "<1.38.0-0" .Capabilities.KubeVersion.Version }}
         # No event wakes a pod that only berth's /preempt refused, so it waits for this.
         - --pod-max-in-unschedulable-pods-duration=1m
+        {{- end }}
         readinessProbe:
           httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
         livenessProbe:
