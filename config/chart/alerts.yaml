@@ -7,7 +7,7 @@ groups:
     for: 1m
     labels: {severity: critical}
     annotations:
-      summary: No berth replica is ready, so pods with local storage stay Pending.
+      summary: No berth replica is ready, so pods with local storage are placed unchecked, or wait.
   - alert: BerthSnapshotStale
     expr: berth_snapshot_age_seconds > 15
     for: 1m
@@ -25,6 +25,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: This replica cannot reach the ledger's owner, so a burst can over-commit.
+  - alert: BerthNotRouting
+    expr: max(berth_routing) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The second scheduler is down, so new pods with local storage pass berth by.
   - alert: BerthRefusesRequests
     expr: sum by (verb, code) (rate(berth_request_duration_seconds_count{code=~"400|401|413|5.."}[5m])) > 0
     for: 10m
@@ -53,4 +59,4 @@ groups:
     for: 1h
     labels: {severity: warning}
     annotations:
-      summary: The webhook's certificate expires within a week. Job pods will then land anywhere.
+      summary: The webhook's certificate expires within a week. New pods will then pass berth by.
