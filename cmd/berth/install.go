@@ -68,31 +68,3 @@ func configCommand() *cobra.Command {
 	config.AddCommand(check)
 	return config
 }
-
-func doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "doctor --scheduler-config FILE",
-		Short:   "Check an installation",
-		Long:    "Check an installation, and change nothing. Exits 1 if there is a problem.",
-		Example: "  berth doctor --scheduler-config scheduler.yaml --url http://127.0.0.1:8000",
-		Args:    cobra.NoArgs,
-	}
-	var options doctor.Options
-	flags := cmd.Flags()
-	sources, output := settings.AddFlags(flags, settings.Rules|settings.Cluster|settings.Rights), addFormat(cmd)
-	flags.StringVar(&options.SchedulerConfig, "scheduler-config", "", "`file` with kube-scheduler's configuration")
-	flags.StringVar(&options.URL, "url", "", "`URL` of berth as seen from here, if not the entry's")
-	flags.StringVar(&options.ServiceAccount, "service-account", "berth-system/berth", "`namespace/name` of the sidecar's")
-	cobra.CheckErr(cmd.MarkFlagRequired("scheduler-config"))
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Settings, options.Cluster, err = loadCluster(cmd, sources); err != nil {
-			return err
-		}
-		report, err := doctor.Examine(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
-		return output.write(cmd, report)
-	}
-	return cmd
-}

@@ -17,27 +17,45 @@ import (
 
 // checkDomain also settles which domain the other checks expect.
 func (e *examination) checkDomain() {
-	used := func(domain placement.Domain) bool {
-		return slices.ContainsFunc(inspect.All[*object.Node](e.Cluster), func(node *object.Node) bool {
-			for key := range node.Capacity {
-				if strings.HasPrefix(key, domain.CapacityPrefix()) {
-					return true
-				}
+	e.domain = e.Settings.Domain()
+	domains := []placement.Domain{e.domain, placement.LegacyDomain, placement.CurrentDomain}
+	var evidence string
+	if i := slices.IndexFunc(domains, e.annotatesNodes); i >= 0 {
+		e.domain = domains[i]
+		if evidence = "nodes use " + e.domain.CapacityPrefix(); i == 0 {
+			evidence = "nodes publish " + e.domain.CapacityPrefix() + "<class>"
+		} else if e.domain == placement.LegacyDomain {
+			evidence = "nodes use the legacy prefix " + e.domain.CapacityPrefix()
+		}
+	} else if i := slices.IndexFunc(domains, e.provisions); i >= 0 {
+		e.domain = domains[i]
+		evidence = "StorageClasses name the provisioner " + string(e.domain)
+	} else {
+		return
+	}
+	switch e.domain {
+	case e.Settings.Domain():
+		e.found("prefix", passed, evidence, "")
+	case placement.LegacyDomain:
+		e.found("prefix", problem, evidence+", but USE_LEGACY is not set", "Set USE_LEGACY=true for berth, scheduler-config and doctor. In the chart it is useLegacy.")
+	case placement.CurrentDomain:
+		e.found("prefix", problem, evidence+", but USE_LEGACY is set", "Unset USE_LEGACY: any value turns it on.")
+	}
+}
+
+func (e *examination) annotatesNodes(domain placement.Domain) bool {
+	return slices.ContainsFunc(inspect.All[*object.Node](e.Cluster), func(node *object.Node) bool {
+		for key := range node.Capacity {
+			if strings.HasPrefix(key, domain.CapacityPrefix()) {
+				return true
 			}
-			return false
-		})
-	}
-	switch {
-	case used(e.domain):
-		e.found("prefix", passed, "nodes publish "+e.domain.CapacityPrefix()+"<class>", "")
-	case used(placement.LegacyDomain):
-		e.domain = placement.LegacyDomain
-		e.found("prefix", problem, "nodes use the legacy prefix "+e.domain.CapacityPrefix()+", but USE_LEGACY is not set",
-			"Set USE_LEGACY=true for berth, scheduler-config and doctor.")
-	case used(placement.CurrentDomain):
-		e.domain = placement.CurrentDomain
-		e.found("prefix", problem, "nodes use "+e.domain.CapacityPrefix()+", but USE_LEGACY is set", "Unset USE_LEGACY: any value turns it on.")
-	}
+		}
+		return false
+	})
+}
+
+func (e *examination) provisions(domain placement.Domain) bool {
+	return slices.ContainsFunc(inspect.All[*object.StorageClass](e.Cluster), func(class *object.StorageClass) bool { return class.Provisioner == string(domain) })
 }
 
 func (e *examination) checkFigures() {
@@ -83,23 +101,27 @@ func (e *examination) neededRights() []authorizationv1.ResourceAttributes {
 	if lease := e.Settings.Lease; lease.Name != "" {
 		need("coordination.k8s.io", "leases", lease, "get", "create", "update")
 	}
+	if lease := e.Settings.RouteLease; lease.Name != "" {
+		need("coordination.k8s.io", "leases", lease, "get")
+	}
 	if wake := e.Settings.WakeObject; wake.Name != "" {
 		need("storage.k8s.io", "csistoragecapacities", wake, "create", "patch")
 	}
 	return rights
 }
 
-func (e *examination) checkRights(ctx context.Context, account object.Key) {
+func (e *examination) checkRights(ctx context.Context, account string) {
 	if e.Cluster.Connection == nil {
 		e.found("rbac", note, "a snapshot does not show the sidecar's rights", "")
 		return
 	}
+	namespace, name, _ := strings.Cut(account, "/")
 	var missing []string
 	for _, right := range e.neededRights() {
-		review, err := e.Cluster.Connection.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		review, err := e.client().AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
-				Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
+				User:               "system:serviceaccount:" + namespace + ":" + name,
+				Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
 				ResourceAttributes: &right,
 			},
 		}, metav1.CreateOptions{})
@@ -112,9 +134,9 @@ func (e *examination) checkRights(ctx context.Context, account object.Key) {
 		}
 	}
 	if len(missing) == 0 {
-		e.found("rbac", passed, "service account "+account.String()+" has the rights that the sidecar needs", "")
+		e.found("rbac", passed, "service account "+account+" has the rights that the sidecar needs", "")
 		return
 	}
-	e.found("rbac", problem, "service account "+account.String()+" may not "+strings.Join(missing, ", "),
-		"Apply the roles in config/base, or name the right account with --service-account.")
+	e.found("rbac", problem, "service account "+account+" may not "+strings.Join(missing, ", "),
+		"Upgrade the chart or apply the roles in config/base, or name the right account with --service-account.")
 }

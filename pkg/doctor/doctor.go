@@ -3,15 +3,22 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/inspect"
+	"github.com/berth/berth/pkg/internal/schedulerfile"
 	"github.com/berth/berth/pkg/internal/text"
-	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 	"github.com/berth/berth/pkg/settings"
 )
@@ -20,12 +27,18 @@ import (
 type Options struct {
 	Settings *settings.Settings
 	Cluster  *inspect.Cluster
-	// SchedulerConfig is the path of kube-scheduler's configuration.
+	// Sources, if set, is where Settings came from. The settings that are found in the cluster are then laid under them.
+	Sources *settings.Sources
+	// SchedulerConfig is the path of kube-scheduler's configuration. berth's own second scheduler needs none.
 	SchedulerConfig string
 	// URL, if set, is where berth can be reached from here, in place of the configured one.
 	URL string
-	// ServiceAccount is the sidecar's, as NAMESPACE/NAME.
+	// ServiceAccount is the sidecar's, as NAMESPACE/NAME. If empty, it is that of the installation.
 	ServiceAccount string
+	// Namespace is where pods are tried. If empty, it is the kubeconfig's, or another that berth's webhook selects.
+	Namespace string
+	// AllowBypass makes it a note, not a problem, that pods with local claims can pass berth by.
+	AllowBypass bool
 }
 
 // A Report is the outcome of every check.
@@ -54,38 +67,86 @@ type examination struct {
 	Report
 	// domain is the one that the nodes use, or else the one in the settings.
 	domain placement.Domain
+	// schedulers are those whose configuration was judged. The user's file comes first.
+	schedulers []*scheduler
+	// statuses has what berth's webhook said of itself in each dry run that it answered.
+	statuses []admission.Status
 }
 
 func (e *examination) found(check string, status status, message, fix string) {
-	e.Findings = append(e.Findings, finding{check, status, message, fix})
+	if f := (finding{check, status, message, fix}); !slices.Contains(e.Findings, f) {
+		e.Findings = append(e.Findings, f)
+	}
 }
 
 // Examine changes nothing. An error means that the input cannot be read.
 func Examine(ctx context.Context, options Options) (*Report, error) {
-	config, err := readSchedulerConfig(options.SchedulerConfig)
-	if err != nil {
-		return nil, fmt.Errorf("--scheduler-config: %w", err)
+	e := &examination{Options: options}
+	if err := e.readOptions(ctx); err != nil {
+		return nil, err
 	}
-	if options.URL != "" {
-		if options.URL, err = settings.ParseURL(options.URL); err != nil {
-			return nil, fmt.Errorf("--url: %w", err)
+	account := e.ServiceAccount
+	if e.Cluster.Connection != nil {
+		installed, err := e.findSettings(ctx)
+		if err != nil {
+			return nil, err
 		}
+		account = cmp.Or(account, installed)
+		e.findSchedulers(ctx)
 	}
-	namespace, name, _ := strings.Cut(options.ServiceAccount, "/")
-	if namespace == "" || name == "" {
-		return nil, fmt.Errorf("--service-account: %q is not a NAMESPACE/NAME", options.ServiceAccount)
+	if len(e.schedulers) == 0 {
+		e.found("install", problem, "no --scheduler-config is given, and no second scheduler of berth's could be read from the cluster",
+			"Install the chart with its second scheduler, or pass the configuration of the kube-scheduler that calls berth.")
 	}
 
-	e := &examination{Options: options, domain: options.Settings.Domain()}
 	e.checkDomain()
-	if entry := e.checkEntry(config); entry != nil {
-		e.checkAnswer(ctx, entry)
+	for _, s := range e.schedulers {
+		e.checkConfig(s)
+		e.checkDeployment(ctx, s)
 	}
-	e.checkSampling(config)
-	e.checkRights(ctx, object.Key{Namespace: namespace, Name: name})
+	e.checkBypass(ctx)
+	e.checkStranded()
+	e.checkStatus()
+	for _, s := range e.schedulers {
+		e.checkAnswers(ctx, s)
+	}
+	e.checkRights(ctx, cmp.Or(account, defaultAccount))
 	e.checkFigures()
 	return &e.Report, nil
 }
+
+func (e *examination) readOptions(ctx context.Context) (err error) {
+	if e.SchedulerConfig != "" {
+		file, err := schedulerfile.Read(e.SchedulerConfig)
+		if err != nil {
+			return fmt.Errorf("--scheduler-config: %w", err)
+		}
+		e.schedulers = append(e.schedulers, &scheduler{File: file, source: "the given file"})
+	}
+	if e.URL != "" {
+		if e.URL, err = settings.ParseURL(e.URL); err != nil {
+			return fmt.Errorf("--url: %w", err)
+		}
+	}
+	if namespace, name, _ := strings.Cut(e.ServiceAccount, "/"); e.ServiceAccount != "" && (namespace == "" || name == "") {
+		return fmt.Errorf("--service-account: %q is not a NAMESPACE/NAME", e.ServiceAccount)
+	}
+	if e.Namespace == "" {
+		return nil
+	}
+	if len(validation.IsDNS1123Label(e.Namespace)) > 0 {
+		return fmt.Errorf("--namespace: %q is not the name of a namespace", e.Namespace)
+	}
+	if e.Cluster.Connection != nil {
+		// The right to create pods does not bring the right to read their namespace.
+		if _, err := e.client().CoreV1().Namespaces().Get(ctx, e.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return fmt.Errorf("--namespace: %w", err)
+		}
+	}
+	return nil
+}
+
+func (e *examination) client() kubernetes.Interface { return e.Cluster.Connection.Client }
 
 // OK is false if any check found a problem.
 func (r *Report) OK() bool {

@@ -1,64 +1,112 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
+	"github.com/berth/berth/pkg/settings"
 )
 
-// checkEntry returns berth's storage entry, or nil if there is none.
-func (e *examination) checkEntry(config *configv1.KubeSchedulerConfiguration) *configv1.Extender {
-	at := storageEntry(config.Extenders)
+const sameNodePath = "/same-node"
+
+func (e *examination) checkEntry(s *scheduler) {
+	extenders, before := s.Config.Extenders, len(e.Findings)
+	at := storageEntry(extenders)
+	for i, entry := range extenders {
+		if i == at || isSameNode(entry) {
+			e.checkRoutes(i, entry)
+		}
+	}
 	if at < 0 {
 		message := "kube-scheduler has no extender entry for berth"
-		if waiting := e.pendingPods(true); len(waiting) > 0 {
+		if waiting := e.pendingPods(func(pod *object.Pod) bool { return slices.Contains(pod.Requested, e.domain) }); len(waiting) > 0 {
 			message += fmt.Sprintf(", so pods that request %s stay Pending: %s", e.domain.Resource(), text.Some(waiting))
 		}
-		e.found("entry", problem, message, "Add the entry that berth scheduler-config --url URL prints, and restart kube-scheduler.")
-		return nil
+		e.found("entry", problem, message, "Add the entry that berth scheduler-config --every-pod --url URL prints, and restart kube-scheduler.")
+		return
 	}
-	entry, before := &config.Extenders[at], len(e.Findings)
-	if slices.ContainsFunc(config.Extenders[at+1:], func(later configv1.Extender) bool { return later.FilterVerb != "" }) {
+	s.entry = &extenders[at]
+	if slices.ContainsFunc(extenders[at+1:], func(later configv1.Extender) bool { return later.FilterVerb != "" }) {
 		e.found("order", problem, "berth is not the last filter, so it holds room for pods that a later one turns down",
 			"Move berth's entry after every other that has a filterVerb.")
 	}
-	if entry.Ignorable {
-		e.found("ignorable", problem, "the entry is ignorable, so kube-scheduler skips the disk check whenever berth says to wait",
-			"Remove ignorable: true from the storage entry.")
+	sees := "sees every pod"
+	if !s.seesEveryPod() {
+		sees = "is not ignorable"
+		e.checkManagedEntry(*s.entry)
+	} else if !s.entry.Ignorable && s.Profile(corev1.DefaultSchedulerName) != nil {
+		e.found("ignorable", problem, "the default scheduler shows berth every pod and is not allowed to skip it, so berth's own pods could not start",
+			"Set ignorable: true, as berth scheduler-config --every-pod does.")
 	}
-	if entry.NodeCacheCapable && entry.PreemptVerb == "" {
-		e.found("preemption", note, "without a preemptVerb, pods can be evicted from a node on which the disk does not fit", "Add preemptVerb: preempt.")
+	if len(e.Findings) == before && len(s.Faults) == 0 {
+		e.found("entry", passed, "the storage entry is the last filter and "+sees, "")
 	}
-	e.checkManagedResources(config.Extenders, at)
-	if len(e.Findings) == before {
-		e.found("entry", passed, "the storage entry is the last filter and is not ignorable", "")
-	}
-	return entry
 }
 
-// storageEntry prefers the filter that manages TopoLVM's resource to any other with berth's verb.
+// storageEntry picks the entry that looks most like berth's, so that one with a wrong verb is still found. It is -1 if none does.
 func storageEntry(extenders []configv1.Extender) int {
-	at := -1
+	at, best := -1, 0
 	for i, entry := range extenders {
-		if entry.FilterVerb != string(engine.Predicate) {
-			continue
-		}
-		if managed(entry, placement.CurrentDomain) != nil || managed(entry, placement.LegacyDomain) != nil {
-			return i
-		}
-		if len(entry.ManagedResources) == 0 {
-			at = i
+		asks := entry.FilterVerb == string(engine.Predicate)
+		manages := managed(entry, placement.CurrentDomain) != nil || managed(entry, placement.LegacyDomain) != nil
+		everyPod := len(entry.ManagedResources) == 0 && !isSameNode(entry)
+		hinted := strings.Contains(entry.URLPrefix, berthApp) || entry.NodeCacheCapable && entry.PreemptVerb == string(engine.Preempt)
+		signs := []bool{everyPod && hinted, everyPod && asks, manages, everyPod && hinted && asks, manages && asks}
+		for likeness, shown := range signs {
+			if shown && likeness >= best {
+				at, best = i, likeness
+			}
 		}
 	}
 	return at
+}
+
+func hasSameNodePrefix(entry configv1.Extender) bool {
+	return strings.HasSuffix(strings.TrimRight(entry.URLPrefix, "/"), sameNodePath)
+}
+
+func isSameNode(entry configv1.Extender) bool {
+	return hasSameNodePrefix(entry) || entry.PrioritizeVerb == string(engine.SameNode)
+}
+
+// checkRoutes finds what kube-scheduler accepts, and berth then answers with 404.
+func (e *examination) checkRoutes(index int, entry configv1.Extender) {
+	if _, err := settings.ParseURL(entry.URLPrefix); err != nil {
+		e.found("entry", problem, fmt.Sprintf("the urlPrefix of extenders[%d] leads nowhere: %v", index, err), "Write berth's URL, with http:// before it.")
+	}
+	filter, prioritize, preempt := engine.Predicate, engine.Prioritize, engine.Preempt
+	switch {
+	case hasSameNodePrefix(entry):
+		filter, preempt = "", ""
+	case isSameNode(entry):
+		prioritize = engine.SameNode
+	case entry.FilterVerb == "":
+		e.found("verbs", problem, fmt.Sprintf("extenders[%d] has no filterVerb, so no node is turned down for lack of disk", index), "Add filterVerb: predicate.")
+	}
+	for _, verb := range []struct {
+		key, got string
+		want     engine.Verb
+	}{
+		{"filterVerb", entry.FilterVerb, filter}, {"prioritizeVerb", entry.PrioritizeVerb, prioritize},
+		{"preemptVerb", entry.PreemptVerb, preempt}, {"bindVerb", entry.BindVerb, ""},
+	} {
+		if verb.got == "" || verb.got == string(verb.want) {
+			continue
+		}
+		fix := fmt.Sprintf("Write %s: %s.", verb.key, verb.want)
+		if verb.want == "" {
+			fix = "Remove " + verb.key + " from that entry."
+		}
+		e.found("verbs", problem, fmt.Sprintf("berth has no route for %s %.64q in extenders[%d]", verb.key, verb.got, index), fix)
+	}
 }
 
 func managed(entry configv1.Extender, domain placement.Domain) *configv1.ExtenderManagedResource {
@@ -69,51 +117,16 @@ func managed(entry configv1.Extender, domain placement.Domain) *configv1.Extende
 	return &entry.ManagedResources[i]
 }
 
-func (e *examination) checkManagedResources(extenders []configv1.Extender, at int) {
-	if len(extenders[at].ManagedResources) == 0 {
-		return
+func (e *examination) checkManagedEntry(entry configv1.Extender) {
+	if entry.Ignorable {
+		e.found("ignorable", problem, "the entry is ignorable, so kube-scheduler skips the disk check whenever berth says to wait",
+			"Remove ignorable: true from the storage entry.")
 	}
-	resource := e.domain.Resource()
-	switch own := managed(extenders[at], e.domain); {
+	switch own := managed(entry, e.domain); {
 	case own == nil:
-		e.found("prefix", problem, "the entry does not manage "+resource+", the name that this cluster uses",
+		e.found("prefix", problem, "the entry does not manage "+e.domain.Resource()+", the name that this cluster uses",
 			"Print the entry again, with USE_LEGACY set as it is for TopoLVM.")
 	case !own.IgnoredByScheduler:
-		e.found("entry", problem, "kube-scheduler looks for "+resource+" on nodes, and finds none", "Set ignoredByScheduler: true.")
+		e.found("entry", problem, "kube-scheduler looks for "+e.domain.Resource()+" on nodes, and finds none", "Set ignoredByScheduler: true.")
 	}
-	for i, other := range extenders {
-		if i != at && managed(other, e.domain) != nil {
-			e.found("entry", problem, "two entries manage "+resource+", so kube-scheduler will not start", "Remove the one that is not berth's.")
-		}
-	}
-	if bypassing := e.pendingPods(false); len(bypassing) > 0 {
-		e.found("bypass", note, "these pods need local storage but do not request "+resource+", so berth is not asked: "+text.Some(bypassing),
-			"Have them request it, or give them a second scheduler (scheduler-config --scheduler-name).")
-	}
-}
-
-// pendingPods lists those that request TopoLVM's resource, or else those that have demand without doing so.
-func (e *examination) pendingPods(requesting bool) []string {
-	var names []string
-	for _, pod := range inspect.All[*object.Pod](e.Cluster) {
-		if pod.NodeName == "" && slices.Contains(pod.Requested, e.domain) == requesting && (requesting || e.Cluster.Engine.UsesLedger(pod)) {
-			names = append(names, pod.String())
-		}
-	}
-	return names
-}
-
-func (e *examination) checkSampling(config *configv1.KubeSchedulerConfiguration) {
-	profiles := config.Profiles
-	if len(profiles) == 0 {
-		profiles = make([]configv1.KubeSchedulerProfile, 1)
-	}
-	for _, profile := range profiles {
-		if percentage := cmp.Or(profile.PercentageOfNodesToScore, config.PercentageOfNodesToScore); percentage == nil || *percentage < 100 {
-			e.found("sampling", problem, "above 100 nodes kube-scheduler shows berth only a sample, so a pod can wait while a node has room",
-				"Set percentageOfNodesToScore: 100, and no lower value in a profile.")
-			return
-		}
-	}
-	e.found("sampling", passed, "every node is scored", "")
 }

@@ -112,7 +112,7 @@ func (c *Cluster) bypass(pod *object.Pod) string {
 	case slices.Contains(pod.Requested, domain):
 		return ""
 	}
-	return "the pod does not request " + domain.Resource() + ", so a storage entry that manages that resource is not asked about it"
+	return "the pod does not request " + domain.Resource() + ", so a storage entry that manages that resource is not asked about it (one printed with --every-pod is)"
 }
 
 // pendingUsers maps each claim to the pending pods that name it.

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/pkg/doctor"
+	"github.com/berth/berth/pkg/settings"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check an installation",
+		Long: "Check an installation, and that new pods with local claims reach berth. Pods are created only\n" +
+			"in server-side dry runs, so nothing changes. Exits 1 if there is a problem.",
+		Example: "  berth doctor\n  berth doctor --scheduler-config scheduler.yaml --url http://127.0.0.1:8000",
+		Args:    cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	sources, output := settings.AddFlags(flags, settings.Rules|settings.Cluster|settings.Rights), addFormat(cmd)
+	options := doctor.Options{Sources: &sources}
+	flags.StringVar(&options.SchedulerConfig, "scheduler-config", "", "`file` with kube-scheduler's configuration, unless it is berth's second scheduler")
+	flags.StringVar(&options.URL, "url", "", "`URL` of berth as seen from here, if not the entry's")
+	flags.StringVar(&options.ServiceAccount, "service-account", "", "`namespace/name` of the sidecar's (default the chart's, or berth-system/berth)")
+	flags.StringVarP(&options.Namespace, "namespace", "n", "", "`namespace` for the dry runs (default the kubeconfig's)")
+	flags.BoolVar(&options.AllowBypass, "allow-bypass", false, "make it a note that pods with local claims can pass berth by")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Settings, options.Cluster, err = loadCluster(cmd, sources); err != nil {
+			return err
+		}
+		report, err := doctor.Examine(cmd.Context(), options)
+		if err != nil {
+			return err
+		}
+		return output.write(cmd, report)
+	}
+	return cmd
+}

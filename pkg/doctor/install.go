@@ -1,0 +1,185 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/pkg/inspect"
+	"github.com/berth/berth/pkg/internal/schedulerfile"
+	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/pkg/settings"
+)
+
+// The chart's objects are found by these labels. The kustomizations' have the same words as their names.
+const (
+	appLabel      = "app.kubernetes.io/name"
+	releaseLabel  = "app.kubernetes.io/instance"
+	berthApp      = "berth"
+	schedulerApp  = "berth-scheduler"
+	settingsKey   = "berth.yaml"
+	legacyEnvName = "USE_LEGACY"
+
+	defaultAccount = "berth-system/berth"
+)
+
+func labelled(app string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: appLabel + "=" + app}
+}
+
+func named(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: "metadata.name=" + name}
+}
+
+func nameOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
+
+// findSettings adopts the installed settings, and returns the service account, which is named after their ConfigMap.
+func (e *examination) findSettings(ctx context.Context) (account string, err error) {
+	configMaps := e.client().CoreV1().ConfigMaps(metav1.NamespaceAll)
+	list, err := configMaps.List(ctx, labelled(berthApp))
+	// Beside a file of the user's, a kustomization's ConfigMap may not be what berth runs with.
+	if err == nil && len(list.Items) == 0 && e.SchedulerConfig == "" {
+		list, err = configMaps.List(ctx, named(berthApp))
+	}
+	if err != nil {
+		e.found("settings", note, "berth's settings cannot be looked for: "+err.Error(), "Pass them with --config.")
+		return "", nil //nolint:nilerr // It is a finding.
+	}
+	found := slices.DeleteFunc(list.Items, func(m corev1.ConfigMap) bool { _, has := m.Data[settingsKey]; return !has })
+	if len(found) == 0 {
+		return "", nil
+	}
+	var names []string
+	for i := range found {
+		names = append(names, nameOf(&found[i]))
+	}
+	chosen := max(0, slices.Index(names, e.ServiceAccount))
+	if len(found) > 1 {
+		e.found("settings", note, fmt.Sprintf("berth is installed more than once (%s); only the settings and rights of %s are checked", text.Some(names), names[chosen]),
+			"Choose another with --service-account.")
+	}
+	if e.Sources != nil {
+		err = e.adoptSettings(ctx, &found[chosen])
+	}
+	return names[chosen], err
+}
+
+func (e *examination) adoptSettings(ctx context.Context, configMap *corev1.ConfigMap) (err error) {
+	source := "ConfigMap " + nameOf(configMap)
+	// Like a recording's, these settings yield to all that the user has given.
+	reword := strings.NewReplacer("the recording's settings", source, "\n ", "").Replace
+	sources := *e.Sources
+	sources.Recorded = []byte(configMap.Data[settingsKey])
+	if sources.Variables == nil && e.runsLegacy(ctx, configMap) {
+		sources.Variables = map[string]string{legacyEnvName: "true"}
+	}
+	var installed *settings.Settings
+	if installed, err = sources.Load(); err != nil {
+		e.found("settings", problem, reword(err.Error()), "Correct them: berth does not start with these.")
+		return nil
+	}
+	e.found("settings", passed, "read from "+source, "")
+	for _, warning := range installed.Warnings {
+		if !slices.Contains(e.Settings.Warnings, warning) {
+			e.found("settings", note, reword(warning), "")
+		}
+	}
+	// Paths in the cluster's file are those of berth's pods, not of this machine.
+	installed.Kubeconfig, installed.Snapshot = e.Settings.Kubeconfig, e.Settings.Snapshot
+	if installed.Domain() != e.Settings.Domain() {
+		e.Cluster, err = inspect.Load(ctx, installed)
+	}
+	e.Settings = installed
+	return err
+}
+
+// runsLegacy reads the Deployment, which Knative also makes. If it cannot, the prefix check tells of a mismatch.
+func (e *examination) runsLegacy(ctx context.Context, configMap *corev1.ConfigMap) bool {
+	list, err := e.client().AppsV1().Deployments(configMap.Namespace).List(ctx, metav1.ListOptions{})
+	return err == nil && slices.ContainsFunc(list.Items, func(d appsv1.Deployment) bool {
+		pod := d.Spec.Template.Spec
+		return pod.ServiceAccountName == configMap.Name && slices.ContainsFunc(pod.Containers[0].Env, func(v corev1.EnvVar) bool {
+			return v.Name == legacyEnvName && v.Value != ""
+		})
+	})
+}
+
+func (e *examination) findSchedulers(ctx context.Context) {
+	deployments := e.client().AppsV1().Deployments(metav1.NamespaceAll)
+	list, err := deployments.List(ctx, labelled(schedulerApp))
+	if err == nil && len(list.Items) == 0 {
+		list, err = deployments.List(ctx, named(schedulerApp))
+	}
+	if err != nil {
+		e.found("scheduler", note, "a second scheduler cannot be looked for: "+err.Error(), "")
+		return
+	}
+	for i := range list.Items {
+		s := &scheduler{deployment: &list.Items[i]}
+		if err := e.readMounted(ctx, s); err != nil {
+			e.found("scheduler", problem, fmt.Sprintf("the configuration of Deployment %s cannot be judged: %v", nameOf(s.deployment), err),
+				"Restore it with helm upgrade or kubectl apply, or run doctor with the right to read it.")
+		} else {
+			e.schedulers = append(e.schedulers, s)
+		}
+	}
+}
+
+// readMounted follows a container's --config through its mounts into a ConfigMap.
+func (e *examination) readMounted(ctx context.Context, s *scheduler) error {
+	pod := s.deployment.Spec.Template.Spec
+	for _, container := range pod.Containers {
+		name, key, found := mountedKey(pod.Volumes, container.VolumeMounts, configFlag(container))
+		if !found {
+			continue
+		}
+		configMap, err := e.client().CoreV1().ConfigMaps(s.deployment.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		s.source, s.image = "ConfigMap "+nameOf(configMap), container.Image
+		if s.File, err = schedulerfile.Parse([]byte(configMap.Data[key])); err != nil {
+			return fmt.Errorf("%q of %s %w", key, s.source, err)
+		}
+		return nil
+	}
+	return errors.New("no container has a --config that leads into a ConfigMap")
+}
+
+func configFlag(container corev1.Container) (value string) {
+	args := slices.Concat(container.Command, container.Args)
+	for i, arg := range args {
+		if rest, found := strings.CutPrefix(arg, "--config="); found {
+			value = rest
+		} else if arg == "--config" && i+1 < len(args) {
+			value = args[i+1]
+		}
+	}
+	return value
+}
+
+func mountedKey(volumes []corev1.Volume, mounts []corev1.VolumeMount, file string) (configMap, key string, found bool) {
+	for _, mount := range mounts {
+		rest, inside := strings.CutPrefix(path.Clean(file)+"/", path.Clean(mount.MountPath)+"/")
+		at := slices.IndexFunc(volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.ConfigMap != nil })
+		if !inside || at < 0 {
+			continue
+		}
+		source, relative := volumes[at].ConfigMap, path.Join(mount.SubPath, rest)
+		for _, item := range source.Items {
+			if item.Path == relative {
+				key = item.Key
+			}
+		}
+		return source.Name, cmp.Or(key, relative), key != "" || len(source.Items) == 0
+	}
+	return "", "", false
+}
