@@ -123,7 +123,7 @@ func (s *service) observeState(in *instruments) {
 		promises = in.gauge("berth.promises", "", "Claims whose bytes are promised.")
 		promised = in.gauge("berth.promised", "By", "Bytes promised to claims and not yet missing from a node's figure.")
 		owner    = in.gauge("berth.ledger.owner", "", "1 if this replica owns the ledger, or shares it with none.")
-		routing  = in.gauge("berth.routing", "", "1 while pods are routed to the second scheduler, 0 while that is down.")
+		paused   = in.gauge("berth.routing.paused", "", "1 while no pod is routed because the second scheduler is down.")
 		expiry   = in.gauge("berth.certificate.expiry.timestamp", "s", "When the webhook's certificate expires.")
 		bindings = in.total("berth.same_node.bindings", "Job pods bound with the preference on.")
 		dropped  = in.total("berth.recording.dropped", "Steps that are missing from the recording.")
@@ -149,9 +149,7 @@ func (s *service) observeState(in *instruments) {
 		}
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Hits), label("outcome", "hit"))
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Misses), label("outcome", "miss"))
-		if s.settings.RouteTo != "" {
-			o.ObserveFloat64(routing, flag[s.routing()])
-		}
+		o.ObserveFloat64(paused, flag[s.settings.RouteTo != "" && !s.routing()])
 		if s.certificate != nil {
 			o.ObserveFloat64(expiry, float64(s.certificate.current().Leaf.NotAfter.Unix()))
 		}

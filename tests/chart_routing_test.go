@@ -188,7 +188,7 @@ func TestChartPlacesPodsWhileItsOwnAreDown(t *testing.T) {
 	expectSchedulers(c, corev1.DefaultSchedulerName, plainStoragePod("probe"))
 	t.Logf("routing stopped %.1f s after the schedulers were killed", time.Since(killed).Seconds())
 	for _, b := range release.Replicas {
-		b.WaitMetric(0, "berth_routing")
+		b.WaitMetric(1, "berth_routing_paused")
 	}
 	c.AddPods(allKinds("no-scheduler")...)
 	c.WaitPlaced("no-scheduler", 4)

@@ -55,6 +55,8 @@ func TestBadUsageExitsWithTwo(t *testing.T) {
 		{[]string{"nodes", "-o", "xml"}, []string{"text or json"}},
 		{[]string{"explain"}, []string{"[NAMESPACE/]POD"}},
 		{[]string{"replay", "missing\x1b[2J"}, []string{"no such file"}},
+		{[]string{"scheduler-config", "--url=http://127.0.0.1", "--every-pod", "--compat"}, []string{"do not combine"}},
+		{[]string{"serve", "--listen=127.0.0.1:0", "--webhook-listen=127.0.0.1:0", "--tls-cert-file=a", "--tls-key-file=b", "--route-to=a", "--route-lease=a/a"}, []string{"route-lease", "set feed"}},
 		{[]string{"scheduler-config"}, []string{`"url" not set`}},
 		{[]string{"scheduler-config", "--url=berth:80"}, []string{"is not a URL"}},
 		{[]string{"scheduler-config", "--url=http://127.0.0.1", "--scheduler-name=default-scheduler"}, []string{"could not start"}},

@@ -105,7 +105,7 @@ func TestRoutingFollowsTheSecondSchedulersLease(t *testing.T) {
 
 	second := c.Schedule(Scheduler{URL: b.URL, Flags: []string{"--every-pod", "--scheduler-name=second"}, Kubeconfig: c.Kubeconfig})
 	goesTo("second")
-	b.WaitMetric(1, "berth_routing")
+	b.WaitMetric(0, "berth_routing_paused")
 
 	// Without its sidecar a replica cannot tell, and leaves pods where they are sure to be placed.
 	b.Sidecar.Kill()
@@ -115,5 +115,5 @@ func TestRoutingFollowsTheSecondSchedulersLease(t *testing.T) {
 
 	second.Kill()
 	t.Logf("routing stopped %.0f s after the scheduler was killed", goesTo(corev1.DefaultSchedulerName).Seconds())
-	b.WaitMetric(0, "berth_routing")
+	b.WaitMetric(1, "berth_routing_paused")
 }

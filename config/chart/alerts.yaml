@@ -26,7 +26,7 @@ groups:
     annotations:
       summary: This replica cannot reach the ledger's owner, so a burst can over-commit.
   - alert: BerthNotRouting
-    expr: max(berth_routing) == 0
+    expr: min(berth_routing_paused) == 1
     for: 2m
     labels: {severity: critical}
     annotations:

@@ -25,9 +25,14 @@ func job(spec string) string {
 
 func respond(t *testing.T, review []byte, hostname string) *admissionv1.AdmissionResponse {
 	t.Helper()
-	answer, err := Review(review, func(*object.Pod) engine.Preference {
+	return respondAs(t, Webhook{Prefer: func(*object.Pod) engine.Preference {
 		return engine.Preference{Outcome: engine.Followed, Affinity: placement.Required, Node: "a", Hostname: hostname}
-	})
+	}}, review)
+}
+
+func respondAs(t *testing.T, webhook Webhook, review []byte) *admissionv1.AdmissionResponse {
+	t.Helper()
+	answer, err := webhook.Review(review)
 	if err != nil {
 		return nil
 	}
@@ -64,6 +69,20 @@ func TestEmptyRequiredTermIsNotWidened(t *testing.T) {
 	pod := job(`{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{}]}}}}`)
 	if patch := string(respond(t, reviewOf("CREATE", pod), "a").Patch); strings.Contains(patch, "required") {
 		t.Errorf("the patch is %s", patch)
+	}
+}
+
+func TestStatusIsForDryRunsThatAsk(t *testing.T) {
+	webhook := Webhook{Status: func() Status { return Status{Ready: true} }}
+	const asking = `{"metadata":{"annotations":{"berth.local/status":""}},"spec":{}}`
+	for _, tc := range []struct{ pod, dryRun, want string }{
+		{asking, "true", `[{"op":"add","path":"/metadata/annotations/berth.local~1status","value":"{\"ready\":true,\"wakes\":false,\"routing\":false}"}]`},
+		{asking, "false", ""},
+		{`{"spec":{}}`, "true", ""},
+	} {
+		if got := string(respondAs(t, webhook, reviewOf("CREATE", tc.pod+`,"dryRun":`+tc.dryRun)).Patch); got != tc.want {
+			t.Errorf("%s with dryRun %s: the patch is %s", tc.pod, tc.dryRun, got)
+		}
 	}
 }
 

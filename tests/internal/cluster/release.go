@@ -209,7 +209,7 @@ func (r *Release) connectWebhook() {
 func (r *Release) WaitRouting() {
 	r.c.T.Helper()
 	for _, b := range r.Replicas {
-		b.WaitMetric(1, "berth_routing")
+		b.WaitMetric(0, "berth_routing_paused")
 	}
 	Eventually(r.c.T, func() error {
 		scheduler, err := r.c.SchedulerFor(Pod{Name: "probe", Claims: Claims(1), Unmarked: true})
