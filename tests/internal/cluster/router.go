@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Router is Berth with its webhook registered for every new pod, in place of an earlier Router's.
+// Router is Berth with its webhook registered for every new pod outside kube-system, in place of an earlier Router's.
 func (c *Cluster) Router(env ...string) *Berth {
 	c.T.Helper()
 	address, certificate := FreeAddress(c.T), NewCertificate(c.T, c.T.TempDir(), Year)
@@ -26,6 +26,7 @@ webhooks:
   clientConfig: {url: "https://%s/mutate", caBundle: %s}
   failurePolicy: Ignore
   sideEffects: None
+  namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}]}
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
 `, address, base64.StdEncoding.EncodeToString(certificate.PEM)))
 	Eventually(c.T, func() error {
