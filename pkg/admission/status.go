@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// StatusAnnotation, on a pod that is created in a dry run, comes back with a Status as its value.
+// StatusAnnotation comes back with a Status as its value, on a pod that is created in a dry run.
 // So whoever has a kubeconfig can reach berth, through the API server and no other way in.
 const StatusAnnotation = "berth.local/status"
 
