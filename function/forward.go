@@ -1,30 +1,18 @@
 package function
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"time"
 
-	"go.opentelemetry.io/otel/propagation"
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/extender"
 )
 
 // forwardedHeader marks a request that must not be forwarded again.
 const forwardedHeader = "Berth-Forwarded"
-
-// newPeerClient ignores the proxy variables and follows no redirects.
-func newPeerClient() *http.Client {
-	return &http.Client{
-		Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, IdleConnTimeout: time.Minute},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
 
 // delegate answers a predicate that is not this replica's to decide, or a preemption, for
 // which the owner knows whether it has just deferred the pod. It is false if this replica decides.
@@ -44,9 +32,9 @@ func (s *service) delegate(ctx context.Context, w http.ResponseWriter, r *http.R
 		s.fallBack(ctx, c)
 		return false
 	case role == roleFollower:
-		answer, err := s.ask(ctx, "http://"+owner, c, http.Header{forwardedHeader: {"true"}})
-		if err == nil && answer.status != http.StatusOK {
-			err = fmt.Errorf("it answered %d %.200q", answer.status, answer.body)
+		answer, err := c.ask(ctx, "http://"+owner, http.Header{forwardedHeader: {"true"}})
+		if err == nil {
+			err = answer.Err()
 		}
 		if s.ownership.forwarded(time.Now(), err == nil) && ctx.Err() == nil {
 			s.fallBack(ctx, c)
@@ -54,7 +42,7 @@ func (s *service) delegate(ctx context.Context, w http.ResponseWriter, r *http.R
 		}
 		if err == nil {
 			s.metrics.forwards.add(ctx, forwardAnswered)
-			writeJSON(w, answer.body)
+			writeJSON(w, answer.Body)
 			return true
 		}
 		s.metrics.forwards.add(ctx, forwardFailed)
@@ -76,30 +64,10 @@ func (s *service) logOwner(owner *events.Owner) {
 	}
 }
 
-type peerAnswer struct {
-	status int
-	body   []byte
-}
-
 // ask puts a call to another extender.
-func (s *service) ask(ctx context.Context, url string, c *call, header http.Header) (peerAnswer, error) {
+func (c *call) ask(ctx context.Context, url string, header http.Header) (extender.Reply, error) {
 	// The transport may go on reading a body after it has failed, so this one is not reused.
 	body := c.body.bytes
 	c.body.bytes = nil
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/"+string(c.Verb), bytes.NewReader(body))
-	if err != nil {
-		return peerAnswer{}, err
-	}
-	req.Header = header
-	header.Set("Content-Type", "application/json")
-	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
-	resp, err := s.peers.Do(req)
-	if err != nil {
-		return peerAnswer{}, err
-	}
-	defer resp.Body.Close()
-	// An answer repeats at most the request, with a reason for each node.
-	limit := int64(2*len(body) + 16<<20)
-	answer, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit))
-	return peerAnswer{resp.StatusCode, answer}, err
+	return extender.Post(ctx, url, c.Verb, body, header)
 }

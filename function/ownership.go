@@ -7,27 +7,18 @@ import (
 	"github.com/berth/berth/pkg/events"
 )
 
-const (
-	// lapseTime is how long ownership lasts without a heartbeat that confirms it.
-	lapseTime = 3 * time.Second
-	// quietTime lets the previous owner's holds settle into claims, which every replica sees.
-	quietTime = 3 * time.Second
-	// fallbackTime is how long storage pods are kept waiting for an owner.
-	fallbackTime = 15 * time.Second
-)
-
 // A role is what a replica does with a storage pod's predicate.
 type role uint8
 
 const (
 	// roleAlone answers, because no Lease is shared.
 	roleAlone role = iota
-	// roleOwner answers, and roleNewOwner will once quietTime has passed.
+	// roleOwner answers, and roleNewOwner will once events.QuietTime has passed.
 	roleOwner
 	roleNewOwner
 	// roleFollower forwards to the owner.
 	roleFollower
-	// roleOrphan knows of no owner. After fallbackTime it is roleFallback, and answers from its own ledger.
+	// roleOrphan knows of no owner. After events.FallbackTime it is roleFallback, and answers from its own ledger.
 	roleOrphan
 	roleFallback
 )
@@ -54,7 +45,7 @@ func (o *ownership) heartbeat(now time.Time, owner *events.Owner) bool {
 		return false
 	}
 	changed := (owner == nil) != (o.owner == nil) || owner != nil && *owner != *o.owner
-	if changed || now.Sub(o.heard) >= lapseTime {
+	if changed || now.Sub(o.heard) >= events.LapseTime {
 		o.since, o.unreachable.first = now, time.Time{}
 	}
 	o.owner, o.heard = owner, now
@@ -79,7 +70,7 @@ func (o *ownership) role(now time.Time) role {
 func (o *ownership) route(now time.Time) (role, string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	lapsed := now.Sub(o.heard) >= lapseTime
+	lapsed := now.Sub(o.heard) >= events.LapseTime
 	switch {
 	case o.owner == nil:
 		return roleAlone, ""
@@ -88,11 +79,11 @@ func (o *ownership) route(now time.Time) (role, string) {
 	case lapsed:
 		// Without its sidecar a replica cannot tell that there is no owner, nor see what one promises.
 		return roleOrphan, ""
-	case o.owner.Self && now.Sub(o.since) < quietTime:
+	case o.owner.Self && now.Sub(o.since) < events.QuietTime:
 		return roleNewOwner, ""
 	case o.owner.Self:
 		return roleOwner, ""
-	case now.Sub(o.since) < fallbackTime:
+	case now.Sub(o.since) < events.FallbackTime:
 		return roleOrphan, ""
 	}
 	return roleFallback, ""
@@ -111,5 +102,5 @@ func (o *ownership) forwarded(now time.Time, reached bool) (fallBack bool) {
 		o.unreachable.first = now
 	}
 	o.unreachable.last = now
-	return now.Sub(o.unreachable.first) >= fallbackTime && now.Sub(o.heard) < lapseTime
+	return now.Sub(o.unreachable.first) >= events.FallbackTime && now.Sub(o.heard) < events.LapseTime
 }

@@ -70,7 +70,7 @@ func TestFollowerForwardsOnceAndFallsBackAfterFifteenSeconds(t *testing.T) {
 
 	owner.Close()
 	expect(t, f, "POST /predicate", request, 200, "owner is out of reach")
-	s.ownership.unreachable.first, s.ownership.heard = time.Now().Add(-fallbackTime), time.Now()
+	s.ownership.unreachable.first, s.ownership.heard = time.Now().Add(-events.FallbackTime), time.Now()
 	expect(t, f, "POST /predicate", request, 200, `"NodeNames":["a"]`)
 	expect(t, f, "GET /metrics", "", 200, `berth_ledger_forwards_total{outcome="fallback"} 1`)
 }

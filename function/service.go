@@ -55,8 +55,6 @@ type service struct {
 	wakeOwed atomic.Bool
 	// asked is the Unix time of the last predicate for a real pod.
 	asked atomic.Int64
-	// peers reaches the ledger's owner and the shadowed extender.
-	peers *http.Client
 	// recorder and certificate are nil while their features are off.
 	recorder    *replay.Recorder
 	certificate *certificate
@@ -89,7 +87,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 		config.Mode = engine.NoSnapshot
 	}
 
-	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), peers: newPeerClient(), failed: make(chan error, 1)}
+	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), failed: make(chan error, 1)}
 	if s.Telemetry, err = telemetry.Start(ctx, "berth", loaded.LogLevel); err != nil {
 		return nil, err
 	}
@@ -172,7 +170,6 @@ func (s *service) stop(ctx context.Context) error {
 	s.cancel()
 	s.closeServers(ctx)
 	s.background.Wait()
-	s.peers.CloseIdleConnections()
 	var err error
 	if s.recorder != nil {
 		err = s.recorder.Close()

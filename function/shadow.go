@@ -3,7 +3,6 @@ package function
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"net/http"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -15,7 +14,7 @@ import (
 // shadow returns the other extender's answer, whatever it is, and notes where ours differs.
 func (s *service) shadow(ctx context.Context, w http.ResponseWriter, c *call) {
 	count := func(outcome string) { s.metrics.shadow.add(ctx, outcome, attribute.String("verb", string(c.Verb))) }
-	answer, err := s.ask(ctx, s.settings.ShadowOf, c, http.Header{})
+	answer, err := c.ask(ctx, s.settings.ShadowOf, nil)
 	if err != nil {
 		count(shadowFailed)
 		s.Log.Warn("cannot reach the shadowed extender", zap.Error(err))
@@ -25,12 +24,12 @@ func (s *service) shadow(ctx context.Context, w http.ResponseWriter, c *call) {
 	// Ours is decided before theirs is returned: after that, the pod's claims move on.
 	decision, inTime := s.decide(ctx, c.Request.Request)
 	var theirs extender.Result
-	if answer.status == http.StatusOK {
-		writeJSON(w, answer.body)
-		theirs, err = extender.ParseResult(c.Verb, answer.body)
+	if answer.Status == http.StatusOK {
+		writeJSON(w, answer.Body)
+		theirs, err = extender.ParseResult(c.Verb, answer.Body)
 	} else {
-		http.Error(w, string(bytes.TrimSpace(answer.body)), answer.status)
-		err = fmt.Errorf("it answered %d %.200q", answer.status, answer.body)
+		http.Error(w, string(bytes.TrimSpace(answer.Body)), answer.Status)
+		err = answer.Err()
 	}
 	if err != nil || !inTime {
 		count(shadowFailed)

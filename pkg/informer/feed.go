@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/pace"
 )
 
 const (
@@ -26,8 +27,8 @@ const (
 type feed struct {
 	*Informer
 	// stream is nil until the next sync.
-	stream *events.Stream
-	beaten lastTime
+	stream        *events.Stream
+	lastHeartbeat pace.LastTime
 	// announced is the owner in the last heartbeat.
 	announced events.Owner
 	failing   bool
@@ -42,13 +43,13 @@ func (f *feed) run(ctx context.Context) {
 			f.signOff(ctx)
 			return
 		case <-ticker.C:
-		case <-f.mirror.poke:
+		case <-f.mirror.changed:
 		}
 		if err := f.step(ctx); err != nil && ctx.Err() == nil {
 			f.telemetry.Log.Warn("starting a new stream", zap.Error(err))
 			f.stream = nil
 			if errors.Is(err, events.ErrInvalid) {
-				sleep(ctx, 5*time.Second)
+				pace.Sleep(ctx, 5*time.Second)
 			}
 		}
 	}
@@ -70,7 +71,7 @@ func (f *feed) step(ctx context.Context) error {
 	}
 	// A heartbeat vouches for all before it. One ends each sync, so that no function
 	// has a snapshot without knowing whether it shares the ledger.
-	beat := healthy && (opening || !f.beaten.within(heartbeatInterval-tick/2) || f.election.owner() != f.announced)
+	beat := healthy && (opening || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Owner() != f.announced)
 	if beat {
 		updates = append(updates, update{eventType: events.Heartbeat})
 	}
@@ -84,7 +85,7 @@ func (f *feed) step(ctx context.Context) error {
 	}
 	// Only heartbeats keep a function's ownership alive, so only they keep its Lease.
 	if beat {
-		f.election.acknowledged()
+		f.election.Acknowledged()
 	}
 	if opening {
 		f.telemetry.Log.Info("synced", zap.Int("events", count), zap.Duration("took", time.Since(started)))
@@ -96,8 +97,8 @@ func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) 
 	for size := 0; len(updates) > 0 && (size < batchBytes || updates[0].data == nil); updates = updates[1:] {
 		u := updates[0]
 		if u.eventType == events.Heartbeat {
-			f.beaten.mark()
-			batch = append(batch, f.heartbeat(f.election.owner()))
+			f.lastHeartbeat.Mark()
+			batch = append(batch, f.heartbeat(f.election.Owner()))
 		} else {
 			batch = append(batch, f.stream.Next(u.eventType, u.data))
 		}
@@ -124,8 +125,8 @@ func (f *feed) deliver(ctx context.Context, batch []event.Event) error {
 			f.failing = false
 			return nil
 		}
-		f.election.unacknowledged()
-		if errors.Is(err, events.ErrOutOfOrder) || errors.Is(err, events.ErrInvalid) || !sleep(ctx, tick) {
+		f.election.Unacknowledged()
+		if errors.Is(err, events.ErrOutOfOrder) || errors.Is(err, events.ErrInvalid) || !pace.Sleep(ctx, tick) {
 			return err
 		}
 		if !f.failing {
@@ -144,7 +145,7 @@ func (f *feed) send(ctx context.Context, batch []event.Event) error {
 		span.SetStatus(codes.Error, err.Error())
 	}
 	if wake {
-		signal(f.wake)
+		f.waker.Wake()
 	}
 	return err
 }

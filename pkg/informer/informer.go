@@ -1,28 +1,25 @@
 // Package informer is the sidecar. It watches the cluster, trims what it sees and
-// streams it to one function. It also does the function's errands at the API server:
-// electing the ledger's owner, waking kube-scheduler, and seeing whether a second one is up.
+// streams it to one function. It also runs the function's errands at the API server:
+// those of package writer, and seeing whether a second scheduler is up.
 package informer
 
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/zapr"
 	"k8s.io/klog/v2"
 
 	"github.com/berth/berth/pkg/events"
-	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/internal/pace"
+	"github.com/berth/berth/pkg/internal/writer"
 	"github.com/berth/berth/pkg/settings"
 	"github.com/berth/berth/pkg/telemetry"
 )
 
-const (
-	heartbeatInterval = time.Second
-	// probeTimeout is also how long after a good probe the API server counts as reachable.
-	probeTimeout = 3 * time.Second
-)
+// probeTimeout is also how long after a good probe the API server counts as reachable.
+const probeTimeout = 3 * time.Second
 
 // An Informer feeds one function.
 type Informer struct {
@@ -32,12 +29,12 @@ type Informer struct {
 	mirror    *mirror
 	sink      events.Sink
 	// election is nil without a Lease.
-	election *election
+	election *writer.Election
 	// scheduler is nil without a route-lease.
-	scheduler  *schedulerWatch
-	wakeObject object.Key
-	wake       chan struct{}
-	reached    lastTime
+	scheduler *schedulerWatch
+	// waker is nil without a wake-object.
+	waker   *writer.Waker
+	reached pace.LastTime
 }
 
 // New checks the settings and sends nothing.
@@ -49,13 +46,10 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 	resources := Resources(s.Domain())
 	in := &Informer{
 		cluster: cluster, telemetry: t, resources: resources, mirror: newMirror(len(resources)),
-		sink: sink, wakeObject: s.WakeObject, wake: make(chan struct{}, 1),
+		sink: sink, election: writer.NewElection(cluster, s, t.Log), waker: writer.NewWaker(cluster, s.WakeObject, t.Log),
 	}
 	if s.RouteLease.Name != "" {
 		in.scheduler = &schedulerWatch{lease: s.RouteLease}
-	}
-	if s.Lease.Name != "" {
-		in.election = &election{cluster: cluster, settings: s, log: t.Log}
 	}
 	return in, nil
 }
@@ -66,12 +60,12 @@ func (in *Informer) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for i, r := range in.resources {
-		w := &watcher{r, in.cluster, in.mirror, in.mirror.shelves[i], in.telemetry.Log}
+		w := &watcher{r, in.cluster, in.mirror, in.mirror.tables[i], in.telemetry.Log}
 		running.Go(func() { w.run(ctx) })
 	}
 	running.Go(func() { in.probe(ctx) })
-	if in.wakeObject.Name != "" {
-		running.Go(func() { in.wakeScheduler(ctx) })
+	if in.waker != nil {
+		running.Go(func() { in.waker.Run(ctx) })
 	}
 	if in.scheduler != nil {
 		running.Go(func() { in.scheduler.run(ctx, in.cluster, in.telemetry.Log) })
@@ -80,7 +74,7 @@ func (in *Informer) Run(ctx context.Context) {
 	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
 	defer resign()
 	if in.election != nil {
-		running.Go(func() { in.election.run(campaign) })
+		running.Go(func() { in.election.Run(campaign) })
 	}
 	(&feed{Informer: in}).run(ctx)
 }
@@ -89,10 +83,10 @@ func (in *Informer) Run(ctx context.Context) {
 func (in *Informer) probe(ctx context.Context) {
 	for {
 		if in.cluster.Client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(probeTimeout).Do(ctx).Error() == nil {
-			in.reached.mark()
-			signal(in.mirror.poke)
+			in.reached.Mark()
+			pace.Signal(in.mirror.changed)
 		}
-		if !sleep(ctx, heartbeatInterval) {
+		if !pace.Sleep(ctx, events.HeartbeatInterval) {
 			return
 		}
 	}
@@ -100,30 +94,9 @@ func (in *Informer) probe(ctx context.Context) {
 
 // healthy reports whether the mirror is, to the best of our knowledge, the cluster.
 func (in *Informer) healthy() bool {
-	return in.reached.within(probeTimeout) && in.mirror.current() && in.scheduler.started()
+	return in.reached.Within(probeTimeout) && in.mirror.current() && in.scheduler.started()
 }
 
 func (in *Informer) news() events.News {
-	return events.News{Wakes: in.wakeObject.Name != "", SchedulerUp: in.scheduler.up()}
-}
-
-// A lastTime remembers when something last happened.
-type lastTime struct{ at atomic.Pointer[time.Time] }
-
-func (l *lastTime) mark()   { l.at.Store(new(time.Now())) }
-func (l *lastTime) forget() { l.at.Store(nil) }
-
-func (l *lastTime) within(d time.Duration) bool {
-	at := l.at.Load()
-	return at != nil && time.Since(*at) < d
-}
-
-// sleep is false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return events.News{Wakes: in.waker != nil, SchedulerUp: in.scheduler.up()}
 }

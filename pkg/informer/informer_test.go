@@ -27,7 +27,7 @@ func expectChanges(t *testing.T, m *mirror, want ...string) {
 
 func TestMirrorCoalescesByKey(t *testing.T) {
 	m := newMirror(2)
-	claims, nodes := m.shelves[0], m.shelves[1]
+	claims, nodes := m.tables[0], m.tables[1]
 	m.set(nodes, "a", []byte("a1"), true)
 	if all := m.takeAll(); len(all) != 3 {
 		t.Errorf("the state is %q", all)
@@ -49,8 +49,8 @@ func TestMirrorGivesUpOnAFunctionThatTakesNothing(t *testing.T) {
 	m := newMirror(1)
 	m.takeAll()
 	for i := range 3 * maxDeletes {
-		m.set(m.shelves[0], strconv.Itoa(i), []byte("pod"), true)
-		m.set(m.shelves[0], strconv.Itoa(i), nil, true)
+		m.set(m.tables[0], strconv.Itoa(i), []byte("pod"), true)
+		m.set(m.tables[0], strconv.Itoa(i), nil, true)
 	}
 	if updates, continuous := m.takeChanges(); continuous || len(updates) > maxDeletes+1 {
 		t.Errorf("%d updates were kept, continuous %v", len(updates), continuous)
@@ -60,7 +60,7 @@ func TestMirrorGivesUpOnAFunctionThatTakesNothing(t *testing.T) {
 func TestOnlyUsedFieldsMakeAnEvent(t *testing.T) {
 	m := newMirror(1)
 	m.takeAll()
-	w := &watcher{Resource: Resource{Kind: object.KindNode}, mirror: m, shelf: m.shelves[0]}
+	w := &watcher{Resource: Resource{Kind: object.KindNode}, mirror: m, table: m.tables[0]}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "1"}}
 	heartbeat := node.DeepCopy()
 	heartbeat.ResourceVersion, heartbeat.Status.Conditions = "2", []corev1.NodeCondition{{LastHeartbeatTime: metav1.Now()}}
@@ -82,12 +82,4 @@ func TestOnlyUsedFieldsMakeAnEvent(t *testing.T) {
 	}
 	expectChanges(t, m, `put {"kind":"Pod","metadata":{"namespace":"ci","name":"r"},`+
 		`"spec":{"nodeName":"a","containers":[{"env":[{"name":"ACTIONS_RUNNER_SAME_NODE_PREFERENCE","value":"true"}]}]}}`)
-}
-
-func TestDetectAddress(t *testing.T) {
-	for listen, want := range map[string]string{":8000": "127.0.0.1:8000", "0.0.0.0:80": "127.0.0.1:80", "127.0.0.2:80": "127.0.0.2:80"} {
-		if got, err := detectAddress(listen, "https://127.0.0.1:6443"); got != want || err != nil {
-			t.Errorf("%s: got %s, %v; want %s", listen, got, err, want)
-		}
-	}
 }

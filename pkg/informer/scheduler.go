@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -31,7 +33,7 @@ func (w *schedulerWatch) up() bool {
 }
 
 func (w *schedulerWatch) run(ctx context.Context, cluster *Cluster, log *zap.Logger) {
-	for first, wasUp := true, false; first || sleep(ctx, heartbeatInterval); first = false {
+	for first, wasUp := true, false; first || pace.Sleep(ctx, events.HeartbeatInterval); first = false {
 		reading, cancel := context.WithTimeout(ctx, probeTimeout)
 		lease, err := cluster.Client.CoordinationV1().Leases(w.lease.Namespace).Get(reading, w.lease.Name, metav1.GetOptions{})
 		cancel()

@@ -13,20 +13,22 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/object"
 )
 
 // absentRetry is how soon a CRD that is installed, or a right that is granted, is noticed.
 const absentRetry = 15 * time.Second
 
-// A watcher keeps one shelf of the mirror current. It is both the source and the store
-// of a client-go Reflector: the list goes to the shelf page by page, trimmed, so that
+// A watcher keeps one table of the mirror current. It is both the source and the store
+// of a client-go Reflector: the list goes to the table page by page, trimmed, so that
 // the cluster's whole objects are never in memory together.
 type watcher struct {
 	Resource
 	cluster *Cluster
 	mirror  *mirror
-	shelf   *shelf
+	table   *table
 	log     *zap.Logger
 }
 
@@ -45,28 +47,28 @@ func (*watcher) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	for first := true; ; first = false {
-		w.mirror.beginList(w.shelf)
-		version, err := w.cluster.list(ctx, w.Resource, func(item runtime.Object) error { return w.store(item, true) })
-		if err != nil && !w.absent(err) {
+		w.mirror.beginList(w.table)
+		version, err := w.cluster.Visit(ctx, w.Resource, func(item runtime.Object) error { return w.store(item, true) })
+		if err != nil && !w.Absent(err) {
 			return nil, err
 		}
-		w.mirror.endList(w.shelf)
+		w.mirror.endList(w.table)
 		if err == nil {
 			return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
 		}
 		if first && apierrors.IsForbidden(err) {
 			w.log.Warn("going on without a resource", zap.String("resource", w.Resource.Resource), zap.Error(err))
 		}
-		w.mirror.setCurrent(w.shelf, true)
-		if !sleep(ctx, absentRetry) {
+		w.mirror.setCurrent(w.table, true)
+		if !pace.Sleep(ctx, absentRetry) {
 			return nil, ctx.Err()
 		}
 	}
 }
 
 func (w *watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	opened, err := w.cluster.listWatch(w.Resource).WatchWithContext(ctx, options)
-	w.mirror.setCurrent(w.shelf, err == nil || w.absent(err))
+	opened, err := w.cluster.Watch(ctx, w.Resource, options)
+	w.mirror.setCurrent(w.table, err == nil || w.Absent(err))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +82,7 @@ type observedWatch struct {
 }
 
 func (o observedWatch) Stop() {
-	o.watcher.mirror.setCurrent(o.watcher.shelf, false)
+	o.watcher.mirror.setCurrent(o.watcher.table, false)
 	o.Interface.Stop()
 }
 
@@ -93,7 +95,7 @@ func (w *watcher) store(item runtime.Object, present bool) error {
 	key := object.Key{Namespace: accessor.GetNamespace(), Name: accessor.GetName()}.String()
 	var trimmed object.Object
 	if present {
-		if trimmed, err = trim(w.Kind, item); err != nil {
+		if trimmed, err = kube.Trim(w.Kind, item); err != nil {
 			w.log.Warn("leaving out an object", zap.String("object", key), zap.Error(err))
 		}
 	}
@@ -103,7 +105,7 @@ func (w *watcher) store(item runtime.Object, present bool) error {
 	}
 	// Most events are of pods, but a request can be waiting only for one that is pending and has claims.
 	pod, _ := trimmed.(*object.Pod)
-	w.mirror.set(w.shelf, key, data, w.Kind != object.KindPod || pod != nil && len(pod.Volumes) > 0)
+	w.mirror.set(w.table, key, data, w.Kind != object.KindPod || pod != nil && len(pod.Volumes) > 0)
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package informer
+package writer
 
 import (
 	"context"
@@ -31,7 +31,7 @@ func askListen(ctx context.Context, sink string) (listen string, told bool) {
 		return "", false
 	}
 	// A Transport of our own ignores the proxy variables.
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: probeTimeout}).Do(req)
+	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: requestTimeout}).Do(req)
 	if err != nil {
 		return "", false
 	}
@@ -51,7 +51,7 @@ func detectAddress(listen, apiServer string) (string, error) {
 		return "", err
 	}
 	// Connecting a UDP socket picks a route and sends nothing.
-	conn, err := net.DialTimeout("udp", net.JoinHostPort(server.Hostname(), "443"), probeTimeout)
+	conn, err := net.DialTimeout("udp", net.JoinHostPort(server.Hostname(), "443"), requestTimeout)
 	if err != nil {
 		return "", err
 	}

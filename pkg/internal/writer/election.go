@@ -1,4 +1,4 @@
-package informer
+package writer
 
 import (
 	"context"
@@ -13,28 +13,35 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/settings"
 )
 
-// The Lease is short because storage pods wait while it runs out. An owner that
-// cannot renew has stopped answering before its successor's 3 s of quiet are over.
 const (
-	leaseDuration = 4 * time.Second
-	renewDeadline = 2 * time.Second
-	retryPeriod   = 500 * time.Millisecond
-	// ackTimeout is how long the function may be silent before its sidecar stands down.
-	ackTimeout = 2500 * time.Millisecond
+	// pollInterval is how soon a change in the function's health is acted on.
+	pollInterval = 100 * time.Millisecond
+	// addressRetry is the pause after a failure to detect this replica's address.
+	addressRetry = 15 * time.Second
 )
 
-// An election takes part in choosing the ledger's owner for as long as the function
+// An Election takes part in choosing the ledger's owner for as long as the function
 // acknowledges heartbeats. The methods that the feed calls do nothing on nil.
-type election struct {
-	cluster  *Cluster
+type Election struct {
+	cluster  *kube.Cluster
 	settings *settings.Settings
 	log      *zap.Logger
-	acked    lastTime
+	acked    pace.LastTime
 	// candidate is nil between campaigns.
 	candidate atomic.Pointer[candidate]
+}
+
+// NewElection is nil if the settings name no Lease.
+func NewElection(cluster *kube.Cluster, s *settings.Settings, log *zap.Logger) *Election {
+	if s.Lease.Name == "" {
+		return nil
+	}
+	return &Election{cluster: cluster, settings: s, log: log}
 }
 
 type candidate struct {
@@ -42,7 +49,7 @@ type candidate struct {
 	identity string
 }
 
-func (e *election) stand(address string) *candidate {
+func (e *Election) stand(address string) *candidate {
 	// The suffix keeps two replicas that advertise one address from both winning.
 	identity := address + "/" + strings.ToLower(rand.Text()[:8])
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -51,7 +58,7 @@ func (e *election) stand(address string) *candidate {
 			Client:     e.cluster.Client.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
-		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		LeaseDuration: events.LeaseDuration, RenewDeadline: events.LeaseRenewDeadline, RetryPeriod: events.LeaseRetryPeriod,
 		ReleaseOnCancel: true,
 		Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 	})
@@ -61,19 +68,22 @@ func (e *election) stand(address string) *candidate {
 	return &candidate{elector, identity}
 }
 
-func (e *election) acknowledged() {
+// Acknowledged notes that the function has taken a heartbeat.
+func (e *Election) Acknowledged() {
 	if e != nil {
-		e.acked.mark()
+		e.acked.Mark()
 	}
 }
 
-func (e *election) unacknowledged() {
+// Unacknowledged notes that the function has refused a batch, or cannot be reached.
+func (e *Election) Unacknowledged() {
 	if e != nil {
-		e.acked.forget()
+		e.acked.Forget()
 	}
 }
 
-func (e *election) owner() events.Owner {
+// Owner is the Lease's holder as last seen.
+func (e *Election) Owner() events.Owner {
 	if e == nil {
 		return events.Owner{}
 	}
@@ -89,20 +99,21 @@ func (e *election) owner() events.Owner {
 	return events.Owner{} // The Lease is free, or is held by something other than berth.
 }
 
-func (e *election) run(ctx context.Context) {
-	for sleep(ctx, tick) {
-		if e.acked.within(ackTimeout) {
+// Run returns when ctx has ended and the Lease is given up.
+func (e *Election) Run(ctx context.Context) {
+	for pace.Sleep(ctx, pollInterval) {
+		if e.acked.Within(events.AckTimeout) {
 			e.campaign(ctx)
 		}
 	}
 }
 
 // campaign returns once the Lease is lost, or is given up because the function has gone silent.
-func (e *election) campaign(ctx context.Context) {
-	address, err := advertised(ctx, e.settings, e.cluster.host)
+func (e *Election) campaign(ctx context.Context) {
+	address, err := advertised(ctx, e.settings, e.cluster.Host())
 	if err != nil {
 		e.log.Error("cannot detect this replica's address, so set advertise", zap.Error(err))
-		sleep(ctx, absentRetry)
+		pace.Sleep(ctx, addressRetry)
 		return
 	}
 	own := e.stand(address)
@@ -111,8 +122,8 @@ func (e *election) campaign(ctx context.Context) {
 	e.candidate.Store(own)
 	defer e.candidate.Store(nil)
 	go func() {
-		for sleep(ctx, tick) {
-			if !e.acked.within(ackTimeout) {
+		for pace.Sleep(ctx, pollInterval) {
+			if !e.acked.Within(events.AckTimeout) {
 				e.log.Warn("leaving the election until the function answers")
 				e.candidate.CompareAndSwap(own, nil)
 				standDown()

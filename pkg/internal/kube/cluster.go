@@ -1,0 +1,133 @@
+// Package kube is the Kubernetes client: it connects, lists and watches, and trims what it reads.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// pageSize bounds how many whole objects are in memory during a list.
+const pageSize = 250
+
+// A Cluster is a connection to an API server.
+type Cluster struct {
+	Client    kubernetes.Interface
+	dynamic   dynamic.Interface
+	host      string
+	namespace string
+}
+
+// Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing.
+func Connect(kubeconfig string) (*Cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set --kubeconfig or KUBECONFIG, or run in a pod")
+	} else if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	// Each resource has one request under way at a time, so a rate limit would only slow the first list.
+	config.QPS, config.UserAgent, config.WarningHandler = -1, "berth", rest.NoWarnings{}
+	c := &Cluster{host: config.Host}
+	if c.namespace, _, err = loader.Namespace(); err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	if c.Client, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	return c, nil
+}
+
+// Namespace is the kubeconfig's current namespace.
+func (c *Cluster) Namespace() string { return c.namespace }
+
+// List reads once what the informer would send.
+func (c *Cluster) List(ctx context.Context, domain placement.Domain) (objects []object.Object, warnings []string, err error) {
+	for _, r := range Resources(domain) {
+		_, err := c.Visit(ctx, r, func(item runtime.Object) error {
+			o, err := Trim(r.Kind, item)
+			if o != nil {
+				objects = append(objects, o)
+			}
+			return err
+		})
+		switch {
+		case r.Absent(err) && apierrors.IsForbidden(err):
+			warnings = append(warnings, "no right to list "+r.Resource+", so they are left out")
+		case err != nil && !r.Absent(err):
+			return nil, nil, fmt.Errorf("listing %s: %w", r.Resource, err)
+		}
+	}
+	return objects, warnings, nil
+}
+
+// Host is the API server's URL.
+func (c *Cluster) Host() string { return c.host }
+
+// Watch opens a watch on a resource in all namespaces.
+func (c *Cluster) Watch(ctx context.Context, r Resource, options metav1.ListOptions) (watch.Interface, error) {
+	return c.listWatch(r).WatchWithContext(ctx, options)
+}
+
+func (c *Cluster) listWatch(r Resource) *cache.ListWatch {
+	switch r.Group {
+	case corev1.GroupName:
+		return cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), r.Resource, metav1.NamespaceAll, fields.Everything())
+	case "storage.k8s.io":
+		return cache.NewListWatchFromClient(c.Client.StorageV1().RESTClient(), r.Resource, metav1.NamespaceAll, fields.Everything())
+	}
+	custom := c.dynamic.Resource(r.GroupVersionResource)
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return custom.List(ctx, options)
+		},
+		WatchFuncWithContext: custom.Watch,
+	}
+}
+
+// Visit visits every object, a page at a time, and returns the version to watch from.
+func (c *Cluster) Visit(ctx context.Context, r Resource, visit func(runtime.Object) error) (string, error) {
+	source, options := c.listWatch(r), metav1.ListOptions{Limit: pageSize}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, time.Minute)
+		page, err := source.ListWithContext(pageCtx, options)
+		cancel()
+		if err != nil {
+			return "", err
+		}
+		list, err := meta.ListAccessor(page)
+		if err == nil {
+			err = meta.EachListItem(page, visit)
+		}
+		if err != nil {
+			return "", err
+		}
+		if options.Continue = list.GetContinue(); options.Continue == "" {
+			return list.GetResourceVersion(), nil
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package kube
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// Trim is nil for an object that cannot bear on any decision. It may change item.
+func Trim(kind object.Kind, item runtime.Object) (object.Object, error) {
+	switch typed := item.(type) {
+	case *corev1.Pod:
+		if typed.Spec.NodeName != "" {
+			return trimPlaced(typed)
+		}
+	case *corev1.Node:
+		typed.Spec, typed.Status = corev1.NodeSpec{}, corev1.NodeStatus{}
+	}
+	o, err := decode(kind, item)
+	switch o := o.(type) {
+	case *object.Volume:
+		if o.Node == "" {
+			return nil, nil
+		}
+	case *object.LogicalVolume:
+		if !strings.HasPrefix(o.Name, object.SnapshotPrefix) {
+			return nil, nil
+		}
+	}
+	return o, err
+}
+
+// decode goes through JSON, so that a watched object is read by the same code as a dumped one.
+func decode(kind object.Kind, item runtime.Object) (object.Object, error) {
+	if accessor, err := meta.Accessor(item); err == nil {
+		accessor.SetManagedFields(nil)
+	}
+	data, err := json.Marshal(item)
+	if err != nil {
+		return nil, err
+	}
+	return object.DecodeKind(kind, data)
+}
+
+// trimPlaced is a short cut for the most numerous and most often changed of objects.
+// A pod that has a node matters only as a runner, or as a job that has been bound.
+func trimPlaced(pod *corev1.Pod) (object.Object, error) {
+	placed := &object.Pod{
+		Key:      object.Key{Namespace: pod.Namespace, Name: pod.Name},
+		NodeName: pod.Spec.NodeName,
+		Runner:   pod.Labels[placement.RunnerLabel],
+		SameNode: pod.Annotations[placement.SameNodeAnnotation],
+	}
+	hasSwitch := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == placement.SameNodeVariable })
+	}
+	if slices.ContainsFunc(pod.Spec.Containers, hasSwitch) || slices.ContainsFunc(pod.Spec.InitContainers, hasSwitch) {
+		whole, err := decode(object.KindPod, pod)
+		if err != nil {
+			return nil, err
+		}
+		placed.Switch = whole.(*object.Pod).Switch
+	}
+	return placed, nil
+}

@@ -1,0 +1,7 @@
+// Package writer has all that the sidecar writes to the API server: the Lease by which
+// the ledger's owner is elected, and the object that wakes kube-scheduler.
+package writer
+
+import "time"
+
+const requestTimeout = 3 * time.Second
