@@ -152,7 +152,7 @@ func TestBurstWhileVolumesAreDeleted(t *testing.T) {
 	equal(t, "over-commits", c.OverCommits(), 0)
 }
 
-// Were a resize's drop banked, the burst's first reservations would count as already made.
+// Something that no claim shows takes space, so the disks are smaller than berth had learned.
 func TestBurstAfterAnUnrelatedDrop(t *testing.T) {
 	c, b := running(t, Nodes(20, Node{Disk: SSD(60)}, nil))
 	burst(t, c, tens("early", 20), 20)
@@ -179,16 +179,16 @@ func TestBurstOfTwoNamesForOneDeviceClass(t *testing.T) {
 	c.WaitPending("app", "out of VG free space: ssd needs 120Gi")
 }
 
-// A restart loses the holds, so this test reports over-commits rather than forbids them.
+// A restart loses the holds. With a Lease, the function lets them settle before it answers again.
 func TestBurstAcrossARestart(t *testing.T) {
-	c, b := running(t, uneven())
+	c, b := running(t, uneven(), lease)
 	c.AddPods(tens("app", 100)...)
 	c.WaitPlaced("app", 1)
 	b.Function.Restart()
 	t.Logf("restarted with %d pods bound", len(c.Placed("app")))
 	c.WaitPlaced("app", 100)
 	c.WaitInStep(b)
-	t.Logf("%d over-commits", c.OverCommits())
+	equal(t, "over-commits", c.OverCommits(), 0)
 }
 
 func TestBurstKeepsPreferredNodes(t *testing.T) {

@@ -15,8 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// GiB is the unit of every size in a scenario.
-const GiB = 1 << 30
+// Sizes in a scenario are GiB unless they say otherwise.
+const (
+	MiB = 1 << 20
+	GiB = 1 << 30
+)
 
 const (
 	topolvm        = "topolvm.io"
@@ -33,13 +36,30 @@ func SSD(gib int64) Disk { return Disk{"ssd": gib} }
 // A Class is a StorageClass that waits for its first consumer.
 type Class struct {
 	Name string
-	// Driver is TopoLVM if empty.
+	// Driver is TopoLVM if empty. Add another driver's class before the nodes, which get its topology label.
 	Driver string
-	// DeviceClass is the entry of a node's Disk that the class draws on.
+	// DeviceClass is the entry of a node's Disk that the class draws on. Another driver's class without one is network storage.
 	DeviceClass string
 	Default     bool
 	// Published has the provisioner write CSIStorageCapacity for the class. Add such a class before the nodes.
 	Published bool
+	Sizes     Sizes
+}
+
+// deviceClass is empty for network storage.
+func (class Class) deviceClass() string {
+	if class.Driver == "" {
+		return cmp.Or(class.DeviceClass, "00default")
+	}
+	return class.DeviceClass
+}
+
+// topologyKey is the label by which the driver names a node.
+func (class Class) topologyKey() string {
+	if class.Driver == "" {
+		return topologyKey
+	}
+	return class.Driver + "/nodename"
 }
 
 // AddClass creates StorageClasses.
@@ -49,6 +69,7 @@ func (c *Cluster) AddClass(classes ...Class) {
 		sc := &storagev1.StorageClass{
 			ObjectMeta:  metav1.ObjectMeta{Name: class.Name, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": strconv.FormatBool(class.Default)}},
 			Provisioner: cmp.Or(class.Driver, topolvm), VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+			AllowVolumeExpansion: new(true),
 		}
 		if class.Driver == "" && class.DeviceClass != "" {
 			sc.Parameters = map[string]string{"topolvm.io/device-class": class.DeviceClass}
@@ -114,10 +135,7 @@ func (n Node) Object() *corev1.Node {
 // AddNodes creates nodes.
 func (c *Cluster) AddNodes(nodes ...Node) {
 	c.T.Helper()
-	Must(c.T, each(nodes, func(node Node) error {
-		_, err := c.Client.CoreV1().Nodes().Create(c.T.Context(), node.Object(), metav1.CreateOptions{})
-		return cmp.Or(err, c.provisioner.addNode(node))
-	}))
+	Must(c.T, each(nodes, c.provisioner.addNode))
 }
 
 // A Claim is a PersistentVolumeClaim in the default namespace.
@@ -126,7 +144,8 @@ type Claim struct {
 	Name string
 	// Class is the default StorageClass if empty.
 	Class string
-	GiB   int64
+	// The request is the sum of GiB and MiB.
+	GiB, MiB int64
 	// Elsewhere keeps a Pod from creating the claim. Ephemeral makes it a template instead.
 	Elsewhere, Ephemeral bool
 	Source               *corev1.TypedLocalObjectReference
@@ -141,11 +160,13 @@ func Claims(sizes ...int64) []Claim {
 	return claims
 }
 
+func (claim Claim) bytes() int64 { return claim.GiB*GiB + claim.MiB*MiB }
+
 // Object is the Kubernetes object.
 func (claim Claim) Object() *corev1.PersistentVolumeClaim {
 	spec := corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, DataSource: claim.Source,
-		Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(claim.GiB*GiB, resource.BinarySI)}},
+		Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *quantity(claim.bytes())}},
 	}
 	if claim.Class != "" {
 		spec.StorageClassName = &claim.Class
@@ -225,8 +246,10 @@ func (p Pod) Object() *corev1.Pod {
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: Match(corev1.LabelHostname, p.Prefers)}},
 		}}
 	}
-	demand := Disk{}
-	maps.Copy(demand, p.Annotated)
+	demand := map[string]int64{}
+	for class, gib := range p.Annotated {
+		demand[class] = gib * GiB
+	}
 	for i, claim := range p.claims() {
 		volume := corev1.Volume{Name: "v" + strconv.Itoa(i)}
 		if claim.Ephemeral {
@@ -236,13 +259,13 @@ func (p Pod) Object() *corev1.Pod {
 		}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 		if claim.Class != "" && !claim.Elsewhere {
-			demand[claim.Class] += claim.GiB
+			demand[claim.Class] += claim.bytes()
 		}
 	}
 	if !p.Unmarked && len(demand)+len(p.Claims) > 0 {
 		container.Resources.Limits["topolvm.io/capacity"] = resource.MustParse("1")
-		for class, gib := range demand {
-			pod.Annotations[capacityPrefix+class] = strconv.FormatInt(gib*GiB, 10)
+		for class, bytes := range demand {
+			pod.Annotations[capacityPrefix+class] = strconv.FormatInt(bytes, 10)
 		}
 	}
 	if p.Edit != nil {

@@ -3,17 +3,14 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -23,17 +20,24 @@ import (
 // SelectedNode is the annotation by which kube-scheduler asks for a volume on a node.
 const SelectedNode = "volume.kubernetes.io/selected-node"
 
-// Provisioning is how the model of a provisioner behaves.
+// Provisioning is how the model of a provisioner behaves. With no Lag and no Period it keeps
+// TopoLVM's order: the disk changes, then the figure, then the PersistentVolume, then the claim.
 type Provisioning struct {
-	// Delay is from a claim's selected node to its volume.
-	Delay time.Duration
-	// Lag is from a change of a node's free space to its figure. If it is 0,
-	// the figure and the claim's binding come in random order.
+	// Delay is from a claim's selected node to its volume. Delays replaces it for the claims that it names.
+	Delay  time.Duration
+	Delays map[string]time.Duration
+	// Expansion is from a bound claim's larger request to the growth of its volume.
+	Expansion time.Duration
+	// Removal is how long a volume stays on the disk once it is made and its claim is gone.
+	Removal time.Duration
+	// Lag is from a change of a node's free space to its figure.
 	Lag time.Duration
+	// Period, if set, has figures published at that interval instead of after each change.
+	Period time.Duration
 }
 
-// A provisioner is a model of TopoLVM's, or of any CSI driver's with local disks.
-// It knows each node's true free space, and counts the claims that do not fit.
+// A provisioner is a model of TopoLVM's, or of any CSI driver's with local disks, and of the
+// controllers that bind and resize claims. It knows each node's true free space, and counts what does not fit.
 type provisioner struct {
 	*Cluster
 	work sync.WaitGroup
@@ -41,33 +45,21 @@ type provisioner struct {
 	// mu guards the fields below.
 	mu sync.Mutex
 	Provisioning
-	classes     map[string]Class
-	disks       map[string]*disk
+	classes map[string]Class
+	disks   map[string]*disk
+	// volumes is keyed by the claim's UID, and stalls by its name.
 	volumes     map[types.UID]*volume
+	stalls      map[string]<-chan struct{}
+	history     []string
 	random      *rand.Rand
 	overCommits int
 	busy        int
 }
 
-type disk struct {
-	Node
-	free    Disk
-	version int
-	// publishing guards published, the newest version written, and orders the writes.
-	publishing sync.Mutex
-	published  int
-}
-
-type volume struct {
-	node, deviceClass string
-	gib               int64
-	made, deleted     bool
-}
-
 func newProvisioner(c *Cluster) *provisioner {
 	p := &provisioner{
 		Cluster: c, classes: map[string]Class{}, disks: map[string]*disk{}, volumes: map[types.UID]*volume{},
-		random: rand.New(rand.NewPCG(1, 2)),
+		stalls: map[string]<-chan struct{}{}, random: rand.New(rand.NewPCG(1, 2)),
 	}
 	c.T.Cleanup(p.work.Wait)
 	return p
@@ -80,8 +72,14 @@ func (c *Cluster) Provision(how Provisioning) {
 	p.Provisioning = how
 	claims := coreinformers.NewPersistentVolumeClaimInformer(c.Client, metav1.NamespaceAll, 0, nil)
 	_, err := claims.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(claim any) { p.claimChanged(claim.(*corev1.PersistentVolumeClaim)) },
-		UpdateFunc: func(_, claim any) { p.claimChanged(claim.(*corev1.PersistentVolumeClaim)) },
+		AddFunc: func(claim any) { p.claimChanged(claim.(*corev1.PersistentVolumeClaim)) },
+		UpdateFunc: func(before, after any) {
+			old, claim := before.(*corev1.PersistentVolumeClaim), after.(*corev1.PersistentVolumeClaim)
+			if old.UID != claim.UID {
+				p.claimDeleted(old)
+			}
+			p.claimChanged(claim)
+		},
 		DeleteFunc: func(claim any) {
 			if missed, ok := claim.(cache.DeletedFinalStateUnknown); ok {
 				claim = missed.Obj
@@ -91,22 +89,48 @@ func (c *Cluster) Provision(how Provisioning) {
 	})
 	Must(c.T, err)
 	p.work.Go(func() { claims.RunWithContext(c.T.Context()) })
+	if how.Period > 0 {
+		p.work.Go(func() {
+			for p.sleep(how.Period) {
+				c.Publish()
+			}
+		})
+	}
 }
 
-// OverCommits is how many times a claim was sent to a node that had no room for it.
+// OverCommits is how many times a volume could not be made or grown, because its node had no room.
 func (c *Cluster) OverCommits() int {
 	c.provisioner.mu.Lock()
 	defer c.provisioner.mu.Unlock()
 	return c.provisioner.overCommits
 }
 
-// Grow changes a node's free space for some reason that no claim shows, and waits for its figure.
-func (c *Cluster) Grow(node, deviceClass string, gib int64) {
-	p := c.provisioner
-	p.mu.Lock()
-	publish := p.change(p.disks[node], deviceClass, gib)
-	p.mu.Unlock()
-	publish()
+// Stall keeps the named claim's volume from being made until resume is called.
+func (c *Cluster) Stall(claim string) (resume func()) {
+	c.provisioner.mu.Lock()
+	defer c.provisioner.mu.Unlock()
+	resumed := make(chan struct{})
+	c.provisioner.stalls[claim] = resumed
+	return func() { close(resumed) }
+}
+
+// History is what has happened to the claims, in order. Each entry is a claim's name, a space,
+// and one of selected, made, grown, refused, deleted and freed.
+func (c *Cluster) History() []string {
+	c.provisioner.mu.Lock()
+	defer c.provisioner.mu.Unlock()
+	return slices.Clone(c.provisioner.history)
+}
+
+// WaitFor waits until History has the entry.
+func (c *Cluster) WaitFor(entry string) {
+	c.T.Helper()
+	Eventually(c.T, func() error {
+		if history := c.History(); !slices.Contains(history, entry) {
+			return fmt.Errorf("%q is not in %q", entry, history)
+		}
+		return nil
+	})
 }
 
 // WaitProvisioned waits until the model has nothing under way.
@@ -128,155 +152,89 @@ func (p *provisioner) addClass(class Class) {
 	p.classes[class.Name] = class
 }
 
-func (p *provisioner) addNode(node Node) error {
-	p.mu.Lock()
-	p.disks[node.Name] = &disk{Node: node, free: maps.Clone(node.Disk)}
-	classes := maps.Clone(p.classes)
-	p.mu.Unlock()
-	for _, class := range classes {
-		if gib, has := node.Disk[class.DeviceClass]; has && class.Published {
-			_, err := p.Client.StorageV1().CSIStorageCapacities(metav1.NamespaceDefault).Create(p.T.Context(), &storagev1.CSIStorageCapacity{
-				ObjectMeta: metav1.ObjectMeta{Name: class.Name + "." + node.Name}, StorageClassName: class.Name,
-				NodeTopology: &metav1.LabelSelector{MatchLabels: map[string]string{topologyKey: node.Name}},
-				Capacity:     resource.NewQuantity(gib*GiB, resource.BinarySI),
-			}, metav1.CreateOptions{})
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// later runs a step after a delay. The caller holds mu.
-func (p *provisioner) later(delay time.Duration, step func()) {
-	p.busy++
-	p.work.Go(func() {
-		select {
-		case <-time.After(delay):
-			step()
-		case <-p.T.Context().Done():
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.busy--
-	})
-}
-
 func (p *provisioner) claimChanged(claim *corev1.PersistentVolumeClaim) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	node := claim.Annotations[SelectedNode]
-	if v := p.volumes[claim.UID]; v != nil && !v.made && node == "" {
-		delete(p.volumes, claim.UID) // Our refusal has arrived, so the next selection is a new one.
-	}
-	if node == "" || claim.Spec.VolumeName != "" || p.volumes[claim.UID] != nil {
-		return
-	}
-	v := &volume{node: node, deviceClass: p.classes[*claim.Spec.StorageClassName].DeviceClass, gib: claim.Spec.Resources.Requests.Storage().Value() / GiB}
-	if p.classes[*claim.Spec.StorageClassName].Driver == "" {
-		v.deviceClass = cmp.Or(v.deviceClass, "00default")
-	}
-	p.volumes[claim.UID] = v
-	p.later(p.Delay, func() { p.make(claim, v) })
-}
-
-func (p *provisioner) make(claim *corev1.PersistentVolumeClaim, v *volume) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	d := p.disks[v.node]
+	node, request, v := claim.Annotations[SelectedNode], claim.Spec.Resources.Requests.Storage().Value(), p.volumes[claim.UID]
 	switch {
-	case v.deleted:
-	case v.deviceClass == "": // Network storage.
-		v.made = true
-		p.later(0, func() { p.bind(claim, v.node) })
-	case d.free[v.deviceClass] < v.gib:
-		p.overCommits++
-		p.later(0, func() { p.patchClaim(claim, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, SelectedNode)) })
-	default:
-		v.made = true
-		jitter := func() time.Duration { return time.Duration(p.random.Int64N(int64(100 * time.Millisecond))) }
-		p.later(cmp.Or(p.Lag, jitter()), p.change(d, v.deviceClass, -v.gib))
-		p.later(jitter(), func() { p.bind(claim, v.node) })
+	case v == nil && node != "" && claim.Spec.VolumeName == "":
+		v = &volume{claim: claim, class: p.classes[*claim.Spec.StorageClassName], node: node, request: request}
+		p.volumes[claim.UID] = v
+		p.note(v, "selected")
+		delay, stall := cmp.Or(p.Delays[claim.Name], p.Delay), p.stalls[claim.Name]
+		p.enqueue(v, func() {
+			if p.sleep(delay) && p.await(stall) {
+				p.make(v, request)
+			}
+		})
+	case v == nil:
+	case v.size == 0 && node == "":
+		delete(p.volumes, claim.UID) // Our refusal has arrived, so the next selection is a new one.
+	case request > v.request:
+		v.request = request
+		p.enqueue(v, func() { p.expand(v, request) })
 	}
 }
 
 func (p *provisioner) claimDeleted(claim *corev1.PersistentVolumeClaim) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	v := p.volumes[claim.UID]
-	if v == nil {
-		return
-	}
-	delete(p.volumes, claim.UID)
-	if v.deleted = true; v.made && v.deviceClass != "" {
-		p.later(p.Lag, p.change(p.disks[v.node], v.deviceClass, v.gib))
-		p.later(0, func() {
-			p.retry(func(ctx context.Context) error {
-				return p.Client.CoreV1().PersistentVolumes().Delete(ctx, "pvc-"+string(claim.UID), metav1.DeleteOptions{})
-			})
-		})
+	if v := p.volumes[claim.UID]; v != nil {
+		v.deleted = true
+		p.note(v, "deleted")
+		p.enqueue(v, func() { p.remove(v) })
 	}
 }
 
-// change alters the true free space at once, and returns the step that publishes it. The caller holds mu.
-func (p *provisioner) change(d *disk, deviceClass string, gib int64) (publish func()) {
-	d.free[deviceClass] += gib
-	d.version++
-	free, version, classes := maps.Clone(d.free), d.version, maps.Clone(p.classes)
-	return func() {
-		d.publishing.Lock()
-		defer d.publishing.Unlock()
-		if version < d.published {
-			return
-		}
-		d.published = version
-		if !d.Unannotated {
-			patch, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": Node{Disk: free}.Object().Annotations}})
-			p.retry(func(ctx context.Context) error {
-				_, err := p.Client.CoreV1().Nodes().Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-				return err
-			})
-		}
-		for _, class := range classes {
-			if gib, has := free[class.DeviceClass]; has && class.Published {
-				p.retry(func(ctx context.Context) error {
-					_, err := p.Client.StorageV1().CSIStorageCapacities(metav1.NamespaceDefault).Patch(ctx, class.Name+"."+d.Name,
-						types.MergePatchType, fmt.Appendf(nil, `{"capacity":"%dGi"}`, gib), metav1.PatchOptions{})
-					return err
-				})
-			}
-		}
-	}
+// note adds to the history. The caller holds mu.
+func (p *provisioner) note(v *volume, what string) {
+	p.history = append(p.history, v.claim.Name+" "+what)
 }
 
-func (p *provisioner) bind(claim *corev1.PersistentVolumeClaim, node string) {
-	pv := Volume(claim, node)
-	p.retry(func(ctx context.Context) error {
-		_, err := p.Client.CoreV1().PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
-		return err
+// begin runs a step in the background. The caller holds mu.
+func (p *provisioner) begin(step func()) {
+	p.busy++
+	p.work.Go(func() {
+		step()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.busy--
 	})
-	p.patchClaim(claim, fmt.Sprintf(`{"metadata":{"annotations":{"pv.kubernetes.io/bind-completed":"yes"}},"spec":{"volumeName":%q}}`, pv.Name))
 }
 
-// Volume is the PersistentVolume that TopoLVM makes for a claim.
-func Volume(claim *corev1.PersistentVolumeClaim, node string) *corev1.PersistentVolume {
-	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID)},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes, StorageClassName: *claim.Spec.StorageClassName,
-			ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: topolvm, VolumeHandle: string(claim.UID)}},
-			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{Match(topologyKey, node)}}},
-		},
+// enqueue begins a step that waits for the volume's earlier steps. The caller holds mu.
+func (p *provisioner) enqueue(v *volume, step func()) {
+	earlier, done := v.idle, make(chan struct{})
+	v.idle = done
+	p.begin(func() {
+		defer close(done)
+		if p.await(earlier) {
+			step()
+		}
+	})
+}
+
+// await is false if the test ends before the channel is closed. A nil channel counts as closed.
+func (p *provisioner) await(done <-chan struct{}) bool {
+	if done == nil {
+		return true
+	}
+	select {
+	case <-done:
+		return true
+	case <-p.T.Context().Done():
+		return false
 	}
 }
 
-func (p *provisioner) patchClaim(claim *corev1.PersistentVolumeClaim, patch string) {
-	p.retry(func(ctx context.Context) error {
-		_, err := p.Client.CoreV1().PersistentVolumeClaims(claim.Namespace).Patch(ctx, claim.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-		return err
-	})
+// sleep is false if the test ends first.
+func (p *provisioner) sleep(delay time.Duration) bool {
+	select {
+	case <-time.After(delay):
+		return true
+	case <-p.T.Context().Done():
+		return false
+	}
 }
 
 // retry outlasts a restart of the API server.

@@ -1,0 +1,21 @@
+package cluster
+
+import "testing"
+
+func TestSizes(t *testing.T) {
+	for name, c := range map[string]struct {
+		sizes                Sizes
+		request, size, taken int64
+	}{
+		"whole extents": {Sizes{}, 9 * MiB, 12 * MiB, 12 * MiB},
+		"a minimum":     {Sizes{Minimum: 300 * MiB}, 100 * MiB, 300 * MiB, 300 * MiB},
+		"whole GiB":     {Sizes{Step: GiB}, 1100 * MiB, 2 * GiB, 2 * GiB},
+		"mirrored":      {Sizes{Factor: new(2.0)}, 120 * GiB, 120 * GiB, 240 * GiB},
+		"thin":          {Sizes{Factor: new(0.0)}, 60 * GiB, 60 * GiB, 0},
+	} {
+		size := c.sizes.of(c.request)
+		if taken := c.sizes.taken(size); size != c.size || taken != c.taken {
+			t.Errorf("%s: a volume of %d takes %d, want one of %d that takes %d", name, size, taken, c.size, c.taken)
+		}
+	}
+}
