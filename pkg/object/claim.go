@@ -3,6 +3,11 @@ package object
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -19,6 +24,11 @@ type Claim struct {
 	OwnerUID string
 	// SelectedNode is where kube-scheduler has asked for the volume to be made.
 	SelectedNode string
+	Created      time.Time
+	// Capacity is the size of a bound claim's volume as the claim's status gives it, or 0.
+	Capacity uint64
+	// GrowthFailed is set while the status says that the volume could not be expanded to Size.
+	GrowthFailed bool
 }
 
 // A ClaimSpec is what a claim, or the template of one, asks for.
@@ -43,15 +53,33 @@ func (*Claim) Kind() Kind { return KindClaim }
 
 type wireClaim struct {
 	header
-	Spec wireClaimSpec `json:"spec"`
+	Spec   wireClaimSpec   `json:"spec"`
+	Status wireClaimStatus `json:"status,omitzero"`
+}
+
+type wireClaimStatus struct {
+	Capacity wireStorage `json:"capacity,omitzero"`
+	Resize   struct {
+		Storage corev1.ClaimResourceStatus `json:"storage"`
+	} `json:"allocatedResourceStatuses,omitzero"`
+	Conditions []wireCondition `json:"conditions,omitempty"`
+}
+
+type wireCondition struct {
+	Type   string                 `json:"type"`
+	Status corev1.ConditionStatus `json:"status"`
+}
+
+// growthFailed also knows ControllerResizeFailed, the name of the infeasible state up to Kubernetes 1.30.
+func (w wireClaimStatus) growthFailed() bool {
+	return w.Resize.Storage == corev1.PersistentVolumeClaimControllerResizeInfeasible || w.Resize.Storage == "ControllerResizeFailed" ||
+		slices.Contains(w.Conditions, wireCondition{string(corev1.PersistentVolumeClaimControllerResizeError), corev1.ConditionTrue})
 }
 
 type wireClaimSpec struct {
 	Class     *string `json:"storageClassName,omitempty"`
 	Resources struct {
-		Requests struct {
-			Storage quantity `json:"storage"`
-		} `json:"requests"`
+		Requests wireStorage `json:"requests"`
 	} `json:"resources,omitzero"`
 	VolumeName    string  `json:"volumeName,omitempty"`
 	DataSource    *Source `json:"dataSource,omitempty"`
@@ -63,6 +91,8 @@ func (w wireClaim) object() (Object, error) {
 		Key:          w.Metadata.namespaced(),
 		UID:          w.Metadata.UID,
 		SelectedNode: intern(w.Metadata.Annotations[selectedNodeAnnotation]),
+		Created:      timeOf(w.Metadata.CreationTimestamp),
+		GrowthFailed: w.Status.growthFailed(),
 	}
 	if class, ok := w.Metadata.Annotations[betaClassAnnotation]; ok {
 		w.Spec.Class = &class
@@ -72,13 +102,16 @@ func (w wireClaim) object() (Object, error) {
 			claim.OwnerUID = owner.UID
 		}
 	}
-	var err error
-	claim.ClaimSpec, err = w.Spec.spec(claim.Namespace)
-	return claim, err
+	var specErr, statusErr error
+	claim.ClaimSpec, specErr = w.Spec.spec(claim.Namespace)
+	claim.Capacity, statusErr = w.Status.Capacity.Storage.size("status.capacity.storage")
+	return claim, errors.Join(specErr, statusErr)
 }
 
 func (w wireClaimSpec) spec(namespace string) (spec ClaimSpec, err error) {
-	spec = ClaimSpec{Class: w.Class, Volume: w.VolumeName}
+	if spec = (ClaimSpec{Class: w.Class, Volume: w.VolumeName}); w.Class != nil {
+		*w.Class = intern(*w.Class)
+	}
 	if source := cmp.Or(w.DataSourceRef, w.DataSource); source != nil && (source.Kind == KindClaim || source.Kind == KindVolumeSnapshot) {
 		spec.Source = &Source{source.Kind, Key{cmp.Or(source.Namespace, namespace), source.Name}}
 	}
@@ -88,15 +121,16 @@ func (w wireClaimSpec) spec(namespace string) (spec ClaimSpec, err error) {
 
 func (s *ClaimSpec) wire() wireClaimSpec {
 	w := wireClaimSpec{Class: s.Class, VolumeName: s.Volume, DataSourceRef: s.Source}
-	if s.Size > 0 {
-		w.Resources.Requests.Storage = quantityOf(s.Size)
-	}
+	w.Resources.Requests = storageOf(s.Size)
 	return w
 }
 
 func (c *Claim) encode() ([]byte, error) {
-	w := wireClaim{headerOf(c), c.wire()}
-	w.Metadata.UID = c.UID
+	w := wireClaim{headerOf(c), c.wire(), wireClaimStatus{Capacity: storageOf(c.Capacity)}}
+	if c.GrowthFailed {
+		w.Status.Resize.Storage = corev1.PersistentVolumeClaimControllerResizeInfeasible
+	}
+	w.Metadata.UID, w.Metadata.CreationTimestamp = c.UID, stampOf(c.Created)
 	w.Metadata.Annotations = with(nil, selectedNodeAnnotation, c.SelectedNode)
 	if c.OwnerUID != "" {
 		w.Metadata.OwnerReferences = []owner{{KindPod, c.OwnerUID}}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-faster/jx"
 )
@@ -36,6 +37,8 @@ const (
 	KindCapacity       Kind = "CSIStorageCapacity"
 	KindVolumeSnapshot Kind = "VolumeSnapshot"
 	KindLogicalVolume  Kind = "LogicalVolume"
+	// KindOutage is berth's own. Only the sidecar sends it.
+	KindOutage Kind = "Outage"
 )
 
 // A Key names an object among those of its kind.
@@ -69,6 +72,7 @@ var kinds = map[Kind]struct {
 	KindCapacity:       {"storage.k8s.io/", decodeAs[wireCapacity]},
 	KindVolumeSnapshot: {"snapshot.storage.k8s.io/", decodeAs[wireVolumeSnapshot]},
 	KindLogicalVolume:  {"topolvm.", decodeAs[wireLogicalVolume]},
+	KindOutage:         {"berth.local/", decodeAs[wireOutage]},
 }
 
 // Decode reads one object. It returns nil and no error for a kind that berth does not use.
@@ -165,6 +169,20 @@ type metadata struct {
 	Labels            map[string]string `json:"labels,omitempty"`
 	Annotations       map[string]string `json:"annotations,omitempty"`
 	OwnerReferences   []owner           `json:"ownerReferences,omitempty"`
+	ManagedFields     []managedFields   `json:"managedFields,omitempty"`
+}
+
+// timeOf is zero for a timestamp that is absent or unreadable.
+func timeOf(stamp string) time.Time {
+	at, _ := time.Parse(time.RFC3339, stamp)
+	return at.UTC()
+}
+
+func stampOf(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339)
 }
 
 type owner struct {

@@ -5,10 +5,12 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -48,7 +50,22 @@ var examples = map[string]Object{
 		Key: Key{"default", "c"}, Class: "s", Topology: &metav1.LabelSelector{MatchLabels: map[string]string{"k": "v"}}, Bytes: 2048, Maximum: new(uint64(2048)),
 	},
 	`{"kind":"PersistentVolume","metadata":{"name":"v"},"spec":{"nodeAffinity":{"required":{"nodeSelectorTerms":[
-		{"matchExpressions":[{"key":"topology.topolvm.cybozu.com/node","operator":"In","values":["a"]}]}]}}}}`: &Volume{Key{Name: "v"}, "a"},
+		{"matchExpressions":[{"key":"topology.topolvm.cybozu.com/node","operator":"In","values":["a"]}]}]}}}}`: &Volume{Key: Key{Name: "v"}, Node: "a"},
+	`{"kind":"PersistentVolume","metadata":{"name":"v","creationTimestamp":"2026-01-01T00:00:00Z","managedFields":[
+		{"time":"2026-01-02T00:00:00Z","fieldsV1":{"f:spec":{"f:capacity":{"f:storage":{}}}}},{"time":"2026-01-03T00:00:00Z","fieldsV1":{"f:status":{}}}]},
+	  "spec":{"storageClassName":"s","capacity":{"storage":"1Ki"},"claimRef":{"namespace":"n","name":"c","uid":"u"},"persistentVolumeReclaimPolicy":"Retain",
+		"csi":{"volumeHandle":"SECRET"},"nodeAffinity":{"required":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"k","operator":"In","values":["a"]}]}]}}}}`: &Volume{
+		Key: Key{Name: "v"}, Class: "s", Size: 1024, Sized: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC),
+		Claim: Key{"n", "c"}, ClaimUID: "u", Retained: true, Label: Label{"k", "a"},
+	},
+	`{"kind":"PersistentVolumeClaim","metadata":{"name":"c","creationTimestamp":"2026-01-01T00:00:00Z"},
+	  "status":{"capacity":{"storage":"1Ki"},"conditions":[{"type":"ControllerResizeError","status":"True","message":"SECRET"}]}}`: &Claim{
+		Key: Key{"default", "c"}, Created: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Capacity: 1024, GrowthFailed: true,
+	},
+	`{"kind":"Pod","metadata":{"name":"p"},"spec":{"priority":7,"affinity":{"podAntiAffinity":{}}},"status":{"nominatedNodeName":"a"}}`: &Pod{
+		Key: Key{"default", "p"}, Priority: 7, NominatedNode: "a", Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{}},
+	},
+	`{"kind":"Outage","metadata":{"name":"VolumeSnapshot"}}`:                                                          &Outage{Key{Name: "VolumeSnapshot"}},
 	`{"kind":"VolumeSnapshot","metadata":{"name":"s","uid":"u"},"spec":{"source":{"persistentVolumeClaimName":"c"}}}`: &VolumeSnapshot{Key{"default", "s"}, "u", "c"},
 	`{"kind":"LogicalVolume","metadata":{"name":"snapshot-u"},"spec":{"nodeName":"a","source":"v"}}`:                  &LogicalVolume{Key{Name: "snapshot-u"}, "a"},
 	`{"kind":"Service","metadata":7}`:                                       nil,

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/pkg/placement"
 )
 
@@ -25,6 +27,12 @@ type Pod struct {
 	Runner, SameNode string
 	// Switch is a container's literal value of placement.SameNodeVariable, or nil.
 	Switch *string
+
+	Priority int32
+	// NominatedNode is where kube-scheduler has made room for the pod or, from Kubernetes 1.35, is binding it.
+	NominatedNode string
+	Affinity      *corev1.Affinity
+	Spread        []corev1.TopologySpreadConstraint
 }
 
 // A PodVolume is a volume that is backed by a claim.
@@ -63,7 +71,14 @@ type wirePod struct {
 		Volumes        []wirePodVolume `json:"volumes,omitempty"`
 		Containers     []wireContainer `json:"containers,omitempty"`
 		InitContainers []wireContainer `json:"initContainers,omitempty"`
+
+		Priority int32                             `json:"priority,omitempty"`
+		Affinity *corev1.Affinity                  `json:"affinity,omitempty"`
+		Spread   []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 	} `json:"spec,omitzero"`
+	Status struct {
+		NominatedNode string `json:"nominatedNodeName,omitempty"`
+	} `json:"status,omitzero"`
 }
 
 type wirePodVolume struct {
@@ -105,6 +120,10 @@ func (w wirePod) pod() (*Pod, error) {
 		Capacity:      capacityAnnotations(w.Metadata.Annotations),
 		Runner:        w.Metadata.Labels[placement.RunnerLabel],
 		SameNode:      w.Metadata.Annotations[placement.SameNodeAnnotation],
+		Priority:      w.Spec.Priority,
+		NominatedNode: w.Status.NominatedNode,
+		Affinity:      w.Spec.Affinity,
+		Spread:        w.Spec.Spread,
 	}
 	for _, volume := range w.Spec.Volumes {
 		if template := volume.Ephemeral.Template; template != nil {
@@ -154,6 +173,7 @@ func (p *Pod) encode() ([]byte, error) {
 	w.Metadata.Labels = with(nil, placement.RunnerLabel, p.Runner)
 	w.Metadata.Annotations = with(maps.Clone(p.Capacity), placement.SameNodeAnnotation, p.SameNode)
 	w.Spec.NodeName, w.Spec.SchedulerName = p.NodeName, p.SchedulerName
+	w.Spec.Priority, w.Spec.Affinity, w.Spec.Spread, w.Status.NominatedNode = p.Priority, p.Affinity, p.Spread, p.NominatedNode
 	for _, volume := range p.Volumes {
 		out := wirePodVolume{Name: volume.Name}
 		out.Claim.Name = volume.Claim

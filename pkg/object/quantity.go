@@ -42,3 +42,16 @@ func (q quantity) size(field string) (uint64, error) {
 	}
 	return 0, fmt.Errorf("%s: %.40q: %w", field, q, err)
 }
+
+// wireStorage is a list of resources, of which only storage is read.
+type wireStorage struct {
+	Storage quantity `json:"storage"`
+}
+
+// storageOf leaves out a size of 0.
+func storageOf(size uint64) wireStorage {
+	if size == 0 {
+		return wireStorage{}
+	}
+	return wireStorage{quantityOf(size)}
+}

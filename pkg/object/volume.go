@@ -2,6 +2,8 @@ package object
 
 import (
 	"encoding/json"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,106 +13,118 @@ import (
 // A Volume is a PersistentVolume.
 type Volume struct {
 	Key
+	Class string
+	Size  uint64
+	// Sized is when the volume was created or, if that is known, last expanded.
+	Sized time.Time
+	// Claim and ClaimUID are its claimRef, which stays when the claim is deleted.
+	Claim    Key
+	ClaimUID string
+	// Retained is set if the volume outlives its claim.
+	Retained bool
+
+	// At most one of the next three is set. Together they are the volume's node affinity.
+
 	// Node is empty unless the volume is TopoLVM's.
 	Node string
+	// Label is for another driver's affinity to one value of one label, which is the usual kind.
+	Label    Label
+	Affinity *corev1.NodeSelector
 }
+
+// A Label is one label of a node.
+type Label struct{ Key, Value string }
 
 // Kind implements Object.
 func (*Volume) Kind() Kind { return KindVolume }
 
+// NodeAffinity is nil for a volume that every node can reach.
+func (v *Volume) NodeAffinity() *corev1.NodeSelector {
+	label := v.Label
+	if v.Node != "" {
+		label = Label{topologyKey(placement.CurrentDomain), v.Node}
+	}
+	if label.Key == "" {
+		return v.Affinity
+	}
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: []string{label.Value}}},
+	}}}
+}
+
 type wireVolume struct {
 	header
 	Spec struct {
-		NodeAffinity struct {
-			Required corev1.NodeSelector `json:"required"`
-		} `json:"nodeAffinity"`
+		Class    string      `json:"storageClassName,omitempty"`
+		Capacity wireStorage `json:"capacity,omitzero"`
+		ClaimRef struct {
+			Key
+			UID string `json:"uid,omitempty"`
+		} `json:"claimRef,omitzero"`
+		ReclaimPolicy corev1.PersistentVolumeReclaimPolicy `json:"persistentVolumeReclaimPolicy,omitempty"`
+		NodeAffinity  struct {
+			Required *corev1.NodeSelector `json:"required"`
+		} `json:"nodeAffinity,omitzero"`
 	} `json:"spec,omitzero"`
+}
+
+// managedFields is the only record that Kubernetes keeps of when a volume was expanded.
+type managedFields struct {
+	Time   string `json:"time"`
+	Fields struct {
+		Spec struct {
+			Capacity *struct{} `json:"f:capacity"`
+		} `json:"f:spec"`
+	} `json:"fieldsV1"`
 }
 
 func topologyKey(domain placement.Domain) string { return "topology." + string(domain) + "/node" }
 
-func (w wireVolume) object() (Object, error) {
-	volume := &Volume{Key: w.Metadata.clusterWide()}
-	for _, term := range w.Spec.NodeAffinity.Required.NodeSelectorTerms {
+func (w wireVolume) object() (_ Object, err error) {
+	ref := w.Spec.ClaimRef
+	v := &Volume{
+		Key: w.Metadata.clusterWide(), Class: intern(w.Spec.Class), Sized: timeOf(w.Metadata.CreationTimestamp),
+		Claim: Key{intern(ref.Namespace), ref.Name}, ClaimUID: ref.UID, Retained: w.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain,
+	}
+	for _, write := range w.Metadata.ManagedFields {
+		if at := timeOf(write.Time); write.Fields.Spec.Capacity != nil && at.After(v.Sized) {
+			v.Sized = at
+		}
+	}
+	if required := w.Spec.NodeAffinity.Required; required != nil {
+		v.setAffinity(required)
+	}
+	v.Size, err = w.Spec.Capacity.Storage.size("spec.capacity.storage")
+	return v, err
+}
+
+func (v *Volume) setAffinity(required *corev1.NodeSelector) {
+	terms := required.NodeSelectorTerms
+	for _, term := range terms {
 		for _, match := range term.MatchExpressions {
-			for _, domain := range domains {
-				if match.Key == topologyKey(domain) && match.Operator == corev1.NodeSelectorOpIn && len(match.Values) == 1 {
-					volume.Node = intern(match.Values[0])
-				}
+			if match.Operator != corev1.NodeSelectorOpIn || len(match.Values) != 1 {
+				continue
+			}
+			if slices.ContainsFunc(domains, func(d placement.Domain) bool { return match.Key == topologyKey(d) }) {
+				v.Node = intern(match.Values[0])
+				return
+			}
+			if len(terms) == 1 && len(term.MatchExpressions) == 1 && len(term.MatchFields) == 0 && match.Key != "" {
+				v.Label = Label{intern(match.Key), intern(match.Values[0])}
+				return
 			}
 		}
 	}
-	return volume, nil
+	v.Affinity = required
 }
 
 func (v *Volume) encode() ([]byte, error) {
 	w := wireVolume{header: headerOf(v)}
-	if v.Node != "" {
-		w.Spec.NodeAffinity.Required.NodeSelectorTerms = []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{
-				Key: topologyKey(placement.CurrentDomain), Operator: corev1.NodeSelectorOpIn, Values: []string{v.Node},
-			}},
-		}}
+	w.Metadata.CreationTimestamp = stampOf(v.Sized)
+	w.Spec.Class, w.Spec.Capacity, w.Spec.NodeAffinity.Required = v.Class, storageOf(v.Size), v.NodeAffinity()
+	w.Spec.ClaimRef.Key, w.Spec.ClaimRef.UID = v.Claim, v.ClaimUID
+	if v.Retained {
+		w.Spec.ReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	}
-	return json.Marshal(w)
-}
-
-// A VolumeSnapshot is a snapshot that a claim may restore.
-type VolumeSnapshot struct {
-	Key
-	UID string
-	// Claim is what it was taken of, in its namespace. It is empty for an imported snapshot.
-	Claim string
-}
-
-// Kind implements Object.
-func (*VolumeSnapshot) Kind() Kind { return KindVolumeSnapshot }
-
-// SnapshotPrefix and a VolumeSnapshot's UID make the name of the LogicalVolume that holds its data.
-const SnapshotPrefix = "snapshot-"
-
-type wireVolumeSnapshot struct {
-	header
-	Spec struct {
-		Source struct {
-			Claim string `json:"persistentVolumeClaimName"`
-		} `json:"source"`
-	} `json:"spec,omitzero"`
-}
-
-func (w wireVolumeSnapshot) object() (Object, error) {
-	return &VolumeSnapshot{w.Metadata.namespaced(), w.Metadata.UID, w.Spec.Source.Claim}, nil
-}
-
-func (s *VolumeSnapshot) encode() ([]byte, error) {
-	w := wireVolumeSnapshot{header: headerOf(s)}
-	w.Metadata.UID, w.Spec.Source.Claim = s.UID, s.Claim
-	return json.Marshal(w)
-}
-
-// A LogicalVolume is TopoLVM's record of a volume or snapshot. It still gives a
-// snapshot's node when the claim that it was taken of is gone.
-type LogicalVolume struct {
-	Key
-	Node string
-}
-
-// Kind implements Object.
-func (*LogicalVolume) Kind() Kind { return KindLogicalVolume }
-
-type wireLogicalVolume struct {
-	header
-	Spec struct {
-		NodeName string `json:"nodeName"`
-	} `json:"spec,omitzero"`
-}
-
-func (w wireLogicalVolume) object() (Object, error) {
-	return &LogicalVolume{w.Metadata.clusterWide(), intern(w.Spec.NodeName)}, nil
-}
-
-func (v *LogicalVolume) encode() ([]byte, error) {
-	w := wireLogicalVolume{header: headerOf(v)}
-	w.Spec.NodeName = v.Node
 	return json.Marshal(w)
 }

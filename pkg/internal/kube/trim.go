@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth/berth/pkg/object"
@@ -26,7 +27,8 @@ func Trim(kind object.Kind, item runtime.Object) (object.Object, error) {
 	o, err := decode(kind, item)
 	switch o := o.(type) {
 	case *object.Volume:
-		if o.Node == "" {
+		// A volume that every node can reach takes no node's disk.
+		if o.NodeAffinity() == nil {
 			return nil, nil
 		}
 	case *object.LogicalVolume:
@@ -40,7 +42,10 @@ func Trim(kind object.Kind, item runtime.Object) (object.Object, error) {
 // decode goes through JSON, so that a watched object is read by the same code as a dumped one.
 func decode(kind object.Kind, item runtime.Object) (object.Object, error) {
 	if accessor, err := meta.Accessor(item); err == nil {
-		accessor.SetManagedFields(nil)
+		// Of these, only the time at which a volume was expanded is used.
+		accessor.SetManagedFields(slices.DeleteFunc(accessor.GetManagedFields(), func(write metav1.ManagedFieldsEntry) bool {
+			return kind != object.KindVolume || write.Time.Equal(new(accessor.GetCreationTimestamp()))
+		}))
 	}
 	data, err := json.Marshal(item)
 	if err != nil {
