@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"slices"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -49,7 +52,7 @@ func (e *Engine) Apply(changes ...Change) {
 func (e *Engine) apply(change Change) {
 	switch {
 	case change.Op == Begin:
-		e.staged = newSnapshot()
+		e.staged = state.NewObjects()
 	case change.Op == End && e.staged != nil:
 		e.replace()
 		e.checkpoint()
@@ -58,7 +61,7 @@ func (e *Engine) apply(change Change) {
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
-		e.staged.set(e.known.reuse(change.Object), change.Op == Put)
+		e.staged.Set(e.known.Reuse(change.Object), change.Op == Put)
 	default:
 		e.update(change.Object, change.Op == Put)
 		e.record(Entry{Change: &change})
@@ -70,12 +73,12 @@ func (e *Engine) update(o object.Object, present bool) {
 	key := o.ID()
 	switch o := o.(type) {
 	case *object.Node:
-		e.known.set(o, present)
-		e.nodeChanged(key.Name)
+		e.known.Set(o, present)
+		e.refresh(e.nodes.Set(key.Name, e.known.Nodes[key])...)
 	case *object.Pod:
-		before := e.known.pending[key]
-		_, wasPlaced := e.known.placed[key]
-		e.known.set(o, present)
+		before := e.known.Pending[key]
+		_, wasPlaced := e.known.Placed[key]
+		e.known.Set(o, present)
 		e.podChanged(before)
 		if present && len(o.Volumes) > 0 {
 			e.reconsider()
@@ -84,19 +87,19 @@ func (e *Engine) update(o object.Object, present bool) {
 			e.countBinding(o)
 		}
 	case *object.Claim:
-		before := e.known.claims[key]
-		e.known.set(o, present)
-		e.claimChanged(key, before, e.known.claims[key])
+		before := e.known.Claims[key]
+		e.known.Set(o, present)
+		e.claimChanged(key, before, e.known.Claims[key])
 		e.reconsider()
 	case *object.Capacity:
-		e.known.set(o, present)
-		e.capacityChanged(key)
+		e.known.Set(o, present)
+		e.refresh(e.nodes.SetCapacity(key, e.known.Capacities[key])...)
 	case *object.StorageClass, *object.Driver:
-		e.known.set(o, present)
+		e.known.Set(o, present)
 		e.reclassify()
 		e.wake = true
 	default:
-		e.known.set(o, present)
+		e.known.Set(o, present)
 	}
 }
 
@@ -107,29 +110,28 @@ func (e *Engine) replace() {
 	e.known, e.staged = e.staged, nil
 	e.synced, e.heard, e.wake = true, e.now, true
 
-	tracked := e.catalog.classes
-	e.catalog = newCatalog(e.config.Policy, e.known)
-	for key, claim := range before.claims {
-		e.claimChanged(key, claim, e.known.claims[key])
+	tracked := e.catalog.Classes
+	e.catalog = state.NewCatalog(e.config.Policy, e.known)
+	for key, claim := range before.Claims {
+		e.claimChanged(key, claim, e.known.Claims[key])
 	}
-	for key, claim := range e.known.claims {
-		if before.claims[key] == nil {
+	for key, claim := range e.known.Claims {
+		if before.Claims[key] == nil {
 			e.claimChanged(key, nil, claim)
 		}
 	}
 	e.reserveNewClasses(tracked)
-	for _, pod := range before.pending {
+	for _, pod := range before.Pending {
 		e.podChanged(pod)
 	}
-	e.rebuildNodes()
+	e.nodes.Replace(e.known)
+	e.refresh(slices.Collect(e.nodes.All())...)
 }
 
 // reclassify follows a change to StorageClasses, drivers or the policy.
 func (e *Engine) reclassify() {
-	tracked := e.catalog.classes
-	e.catalog = newCatalog(e.config.Policy, e.known)
+	tracked := e.catalog.Classes
+	e.catalog = state.NewCatalog(e.config.Policy, e.known)
 	e.reserveNewClasses(tracked)
-	for _, n := range e.nodes.byName {
-		e.refresh(n)
-	}
+	e.refresh(slices.Collect(e.nodes.All())...)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -144,19 +145,19 @@ func (e *Engine) Steers(pod *object.Pod) bool {
 	defer e.unlock()
 	return slices.ContainsFunc(pod.Volumes, func(volume object.PodVolume) bool {
 		spec := volume.Template
-		if claim := e.known.claims[pod.ClaimOf(volume)]; spec == nil && claim != nil {
+		if claim := e.known.Claims[pod.ClaimOf(volume)]; spec == nil && claim != nil {
 			spec = &claim.ClaimSpec
 		}
 		if spec == nil || !e.hasSnapshot() {
 			return true
 		}
-		name := e.catalog.classNameOf(spec)
+		name := e.catalog.ClassNameOf(spec)
 		if spec.Volume != "" || name == "" {
 			return false
 		}
 		// A class that has published nothing yet may well turn out to be local.
-		class, counted := e.catalog.classes[name]
-		return e.known.classes[named(name)] == nil || counted && (class.deviceClass != "" || e.nodes.shared[name] == 0)
+		class, counted := e.catalog.Classes[name]
+		return e.known.Classes[state.Named(name)] == nil || counted && (class.DeviceClass != "" || !e.nodes.IsShared(name))
 	})
 }
 
@@ -166,9 +167,9 @@ func (e *Engine) lookUp(candidates []Candidate) []int {
 		return nil
 	}
 	e.offered = e.offered[:0]
-	id := unknown
+	id := state.Unknown
 	for i := range candidates {
-		id = e.nodes.find(candidates[i].Name, id)
+		id = e.nodes.Find(candidates[i].Name, id)
 		e.offered = append(e.offered, id)
 	}
 	return e.offered

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -21,7 +22,7 @@ func TestDemand(t *testing.T) {
 	huge.Size = math.MaxUint64
 	s := begin(t, Config{Policy: defaults().Policy, Mode: Fixed},
 		nodeWith("a", map[string]uint64{"ssd": 0, "hdd": 0, "00default": 0}), standard, older,
-		&object.StorageClass{Key: named("nfs"), Provisioner: "nfs"},
+		&object.StorageClass{Key: state.Named("nfs"), Provisioner: "nfs"},
 		claimOf("one", "ssd", 1), claimOf("two", "ssd", 2), claimOf("slow", "hdd", 4), claimOf("sizeless", "ssd", 0), claimOf("shared", "nfs", 9),
 		claimOf("static", "", 9), claimOf("odd", "missing", 1), bound(claimOf("old", "ssd", 9), "a"), classless, leftOver, huge)
 
@@ -144,13 +145,13 @@ func capacityOn(class, host string, gibs uint64) *object.Capacity {
 }
 
 func generic(name string) *object.StorageClass {
-	return &object.StorageClass{Key: named(name), Provisioner: "lvm", WaitForFirstConsumer: true}
+	return &object.StorageClass{Key: state.Named(name), Provisioner: "lvm", WaitForFirstConsumer: true}
 }
 
 func TestPublishedCapacity(t *testing.T) {
 	config := Config{Policy: defaults().Policy, Mode: Fixed}
 	config.Divisors = map[string]float64{"local": 2}
-	driver, pod := &object.Driver{Key: named("lvm"), PublishesCapacity: true}, podOf("app", "one", "two")
+	driver, pod := &object.Driver{Key: state.Named("lvm"), PublishesCapacity: true}, podOf("app", "one", "two")
 	s := begin(t, config, nodeWith("a", nil), nodeWith("b", nil), generic("local"),
 		capacityOn("local", "a", 100), capacityOn("local", "c", 256), claimOf("one", "local", 60), claimOf("two", "local", 60))
 	const judged = "a: out of VG free space: local needs 120Gi, b: no storage capacity published: local"
@@ -193,7 +194,7 @@ func TestTopoLVMPrefersAnnotationsToPublishedCapacity(t *testing.T) {
 func TestStorageClassesOnOnePool(t *testing.T) {
 	config := Config{Policy: defaults().Policy, Mode: Fixed}
 	config.Pools = map[string]string{"ext4": "vg", "xfs": "vg", "ssd": "both", "hdd": "both"}
-	s := begin(t, config, nodeWith("a", map[string]uint64{"ssd": 10, "hdd": 10}), &object.Driver{Key: named("lvm"), PublishesCapacity: true},
+	s := begin(t, config, nodeWith("a", map[string]uint64{"ssd": 10, "hdd": 10}), &object.Driver{Key: state.Named("lvm"), PublishesCapacity: true},
 		generic("ext4"), generic("xfs"), capacityOn("ext4", "a", 130), capacityOn("xfs", "a", 100),
 		claimOf("one", "ext4", 60), claimOf("two", "xfs", 60), claimOf("fast", "ssd", 6), claimOf("slow", "hdd", 6))
 	s.ask(podOf("app", "one", "two"), "a: out of VG free space: vg needs 120Gi", "a")
@@ -209,6 +210,6 @@ func TestCloneFollowsItsSourceVolume(t *testing.T) {
 	s.ask(pod, "Error: berth is not ready: the source claim default/source has no volume yet", "a", "b")
 	s.put(bound(claimOf("source", "ssd", 1), ""))
 	s.ask(pod, "a, b", "a", "b")
-	s.put(&object.Volume{Key: named("pv-source"), Node: "a"})
+	s.put(&object.Volume{Key: state.Named("pv-source"), Node: "a"})
 	s.ask(pod, "a, b: not the node of the source volume: ssd", "a", "b")
 }

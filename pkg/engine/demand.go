@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -87,7 +88,7 @@ func (n *need) on(node []byte) uint64 {
 func (n *need) heldByOthers(id int, a *account) uint64 {
 	held := a.held
 	for _, h := range n.own {
-		if h.nodes.has(id) {
+		if h.nodes.Has(id) {
 			held -= h.Bytes
 		}
 	}
@@ -105,7 +106,7 @@ func (e *Engine) demandOf(pod *object.Pod, whole bool) *demand {
 	} else if len(pod.Capacity) > 0 {
 		d = e.annotatedDemand(pod)
 	}
-	slices.SortFunc(d.needs, func(a, b *need) int { return a.pool.compare(b.pool) })
+	slices.SortFunc(d.needs, func(a, b *need) int { return a.pool.Compare(b.pool) })
 
 	if whole || e.fresh() || d.obstacle.Reason == placement.BadRequest {
 		return d
@@ -122,8 +123,8 @@ func (e *Engine) demandOf(pod *object.Pod, whole bool) *demand {
 }
 
 // need finds or adds the need for a class. It is nil if the pod has too many.
-func (e *Engine) need(d *demand, storageClass string, class class) *need {
-	if i := slices.IndexFunc(d.needs, func(n *need) bool { return n.pool == class.pool }); i >= 0 {
+func (e *Engine) need(d *demand, storageClass string, class state.Class) *need {
+	if i := slices.IndexFunc(d.needs, func(n *need) bool { return n.pool == class.Pool }); i >= 0 {
 		return d.needs[i]
 	}
 	if len(d.needs) == maxClasses {
@@ -131,10 +132,10 @@ func (e *Engine) need(d *demand, storageClass string, class class) *need {
 		return nil
 	}
 	n := &need{
-		pool:        class.pool,
-		column:      e.nodes.columns[class.pool],
-		scale:       e.config.Scale(e.catalog.scaleNames(storageClass, class)...),
-		annotations: e.catalog.annotationsOf(class.pool),
+		pool:        class.Pool,
+		column:      e.columns[class.Pool],
+		scale:       e.config.Scale(e.catalog.ScaleNames(storageClass, class)...),
+		annotations: e.catalog.AnnotationsOf(class.Pool),
 	}
 	d.needs = append(d.needs, n)
 	return n
@@ -143,7 +144,7 @@ func (e *Engine) need(d *demand, storageClass string, class class) *need {
 func (e *Engine) annotatedDemand(pod *object.Pod) *demand {
 	d := &demand{}
 	for _, key := range slices.Sorted(maps.Keys(pod.Capacity)) {
-		device, ok := e.catalog.deviceClassOf(key)
+		device, ok := e.catalog.DeviceClassOf(key)
 		if !ok {
 			continue
 		}
@@ -152,7 +153,7 @@ func (e *Engine) annotatedDemand(pod *object.Pod) *demand {
 			d.obstacle = reject(placement.BadRequest, device, fmt.Sprintf("%s is %.40q: %v", device, pod.Capacity[key], err))
 			break
 		}
-		n := e.need(d, "", class{pool: e.catalog.devicePool(device), deviceClass: e.catalog.canonical(device)})
+		n := e.need(d, "", e.catalog.DeviceClass(device))
 		if n == nil {
 			break
 		}
@@ -170,7 +171,7 @@ func (e *Engine) claimDemand(pod *object.Pod) *demand {
 			continue
 		}
 		seen[key] = true
-		claim := e.known.claims[key]
+		claim := e.known.Claims[key]
 		if claim == nil && volume.Template != nil {
 			claim = &object.Claim{Key: key, ClaimSpec: *volume.Template}
 		}
@@ -186,13 +187,13 @@ func (e *Engine) claimDemand(pod *object.Pod) *demand {
 
 // want adds an unbound claim to the demand, if its volume takes a node's own disk.
 func (e *Engine) want(d *demand, claim *object.Claim, ephemeral bool) {
-	name := e.catalog.classNameOf(&claim.ClaimSpec)
-	if name != "" && e.known.classes[named(name)] == nil {
+	name := e.catalog.ClassNameOf(&claim.ClaimSpec)
+	if name != "" && e.known.Classes[state.Named(name)] == nil {
 		d.notReady("StorageClass %s is not known yet", name)
 		return
 	}
-	class, tracked := e.catalog.classes[name]
-	if !tracked || class.deviceClass == "" && !e.nodes.isLocal(name) {
+	class, tracked := e.catalog.Classes[name]
+	if !tracked || class.DeviceClass == "" && !e.nodes.IsLocal(name) {
 		return
 	}
 	n := e.need(d, name, class)
@@ -200,9 +201,9 @@ func (e *Engine) want(d *demand, claim *object.Claim, ephemeral bool) {
 		return
 	}
 	w := wanted{key: claim.Key, storageClass: name, bytes: sizeOf(&claim.ClaimSpec), selected: claim.SelectedNode, ephemeral: ephemeral}
-	if claim.Source != nil && class.deviceClass != "" {
+	if claim.Source != nil && class.DeviceClass != "" {
 		var found bool
-		w.source, found = e.known.nodeOf(*claim.Source)
+		w.source, found = e.known.NodeOf(*claim.Source)
 		// An unknown snapshot is no obstacle: its CRD may not be installed, or not be watched.
 		d.doubtful = d.doubtful || !found
 		if !found && claim.Source.Kind == object.KindClaim {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -44,11 +45,13 @@ type Engine struct {
 	now    time.Time // the clock's reading when mu was taken
 	config Config
 	// known is empty until synced. staged gathers its replacement between Begin and End.
-	known, staged *snapshot
+	known, staged *state.Objects
 	synced        bool
 	heard         time.Time
-	catalog       catalog
-	nodes         nodeTable
+	catalog       state.Catalog
+	nodes         *state.Nodes
+	columns       map[pool]*column
+	accounts      map[*state.Node][]*account
 	ledger        ledger
 	// wake is set when a pending pod may fit where it did not.
 	wake bool
@@ -65,7 +68,7 @@ type Engine struct {
 
 // New returns an engine that knows nothing yet.
 func New(config Config, clock func() time.Time) *Engine {
-	e := &Engine{clock: clock, config: config, known: newSnapshot(), nodes: newNodeTable(), ledger: newLedger(), searches: map[object.Key]search{}}
+	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), columns: map[pool]*column{}, accounts: map[*state.Node][]*account{}, ledger: newLedger(), searches: map[object.Key]search{}}
 	e.reclassify()
 	return e
 }

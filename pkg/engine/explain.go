@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -58,15 +59,16 @@ func (e *Engine) Explain(pod *object.Pod) Explanation {
 		x.Needs = append(x.Needs, n)
 	}
 
+	byName := func(a, b object.Key) int { return cmp.Compare(a.Name, b.Name) }
 	all, passing := Request{Pod: pod}, Request{Pod: pod}
-	for _, name := range slices.Sorted(maps.Keys(e.nodes.ids)) {
-		all.Nodes = append(all.Nodes, Candidate{Name: []byte(name)})
+	for _, key := range slices.SortedFunc(maps.Keys(e.known.Nodes), byName) {
+		all.Nodes = append(all.Nodes, Candidate{Name: []byte(key.Name)})
 	}
 	result := e.filter(all, d, true)
 	for i, candidate := range all.Nodes {
 		verdict := NodeVerdict{Node: string(candidate.Name), Rejection: result.RejectionOf(i)}
 		for _, need := range d.needs {
-			verdict.Rooms = append(verdict.Rooms, e.roomOf(e.nodes.byName[verdict.Node], need.pool, need.own))
+			verdict.Rooms = append(verdict.Rooms, e.roomOf(e.nodes.Named(verdict.Node), need.pool, need.own))
 			verdict.Demands = append(verdict.Demands, need.on(candidate.Name))
 		}
 		if verdict.Rejection == nil {

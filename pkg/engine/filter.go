@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/placement"
 )
 
@@ -14,9 +15,9 @@ const arrivalTime = 100 * time.Millisecond
 func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Duration) {
 	// A pod without a UID is a dry run. Any other can hold only as the snapshot
 	// shows it, so a made-up request promises nothing and cancels nothing.
-	binding := e.config.Mode == Live && !e.config.DryRun && e.fresh() && req.Pod.UID != "" && len(req.Pod.Volumes) > 0
-	pod, pending := req.Pod, e.known.pending[req.Pod.Key]
-	genuine := binding && pending != nil && pending.UID == pod.UID
+	mayHold := e.config.Mode == Live && !e.config.DryRun && e.fresh() && req.Pod.UID != "" && len(req.Pod.Volumes) > 0
+	pod, pending := req.Pod, e.known.Pending[req.Pod.Key]
+	genuine := mayHold && pending != nil && pending.UID == pod.UID
 	if genuine {
 		pod = pending
 	}
@@ -24,7 +25,7 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	if d.empty() {
 		return Decision{}, 0
 	}
-	if binding && !genuine && d.obstacle.Reason == placement.Fits {
+	if mayHold && !genuine && d.obstacle.Reason == placement.Fits {
 		d.notReady("pod %s is not known yet", pod.String())
 	}
 	if d.doubtful && e.config.Mode == Live && e.fresh() && waited < arrivalTime {
@@ -75,7 +76,7 @@ type filtered struct {
 	Decision
 	passing int
 	// passed has the passing nodes if they are the snapshot's.
-	passed nodeSet
+	passed state.NodeSet
 	// contested is set if some node failed on holds alone.
 	contested bool
 }
@@ -98,9 +99,9 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 	var faults []fault // in the order of result.Rejections
 	ids := e.lookUp(req.Nodes)
 	if ids != nil {
-		result.passed = make(nodeSet, 0, len(e.nodes.byID)/64+1)
+		result.passed = make(state.NodeSet, 0, e.nodes.Count()/64+1)
 	}
-	j := judge{nodes: &e.nodes, id: unknown, whole: req.Whole, fresh: ids != nil}
+	j := judge{id: state.Unknown, whole: req.Whole, fresh: ids != nil}
 	for i := range req.Nodes {
 		if j.candidate = &req.Nodes[i]; j.fresh {
 			j.id = ids[i]
@@ -109,7 +110,7 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 		if f.reason == placement.Fits {
 			result.passing++
 			if j.fresh {
-				result.passed.add(j.id)
+				result.passed.Add(j.id)
 			}
 			continue
 		}
@@ -147,7 +148,6 @@ func (f fault) rejection() Rejection {
 // A judge weighs one node: as the request shows it if whole, as the snapshot does if fresh.
 type judge struct {
 	candidate    *Candidate
-	nodes        *nodeTable
 	id           int
 	whole, fresh bool
 }
@@ -160,7 +160,7 @@ func (j *judge) fault(d *demand, countHolds bool) fault {
 		case reason == placement.Fits:
 		case !reason.Temporary():
 			return fault{reason, need}
-		case j.id == unknown:
+		case j.id == state.Unknown:
 			first = fault{reason, nil}
 		case first.reason == placement.Fits:
 			first = fault{reason, need}
@@ -175,25 +175,25 @@ func (j *judge) fit(need *need, countHolds bool) placement.Reason {
 		if slices.ContainsFunc(need.claims, func(w wanted) bool { return w.source != "" && w.source != string(j.candidate.Name) }) {
 			return placement.AwayFromData
 		}
-		if bytes == 0 && (j.id != unknown || !j.fresh) {
+		if bytes == 0 && (j.id != state.Unknown || !j.fresh) {
 			return placement.Fits
 		}
 	}
 	a := need.column.at(j.id)
-	known := a != nil && a.figure.State != placement.Missing
+	known := a != nil && a.Figure.State != placement.Missing
 
 	var stated placement.Figure
 	if j.whole {
 		stated = j.candidate.figure(need.annotations)
 		// A Node says nothing of what is published as CSIStorageCapacity.
-		if stated.State != placement.Missing || !need.pool.Generic && (!known || a.annotated) {
+		if stated.State != placement.Missing || !need.pool.Generic && (!known || a.Annotated) {
 			if reason := stated.Fit(bytes, 0); reason != placement.Fits || !j.fresh {
 				return reason
 			}
 		}
 	}
 	switch {
-	case j.id == unknown, !known && stated.State == placement.Known:
+	case j.id == state.Unknown, !known && stated.State == placement.Known:
 		return placement.NotReady
 	case !known && need.pool.Generic:
 		return placement.NoCapacity
@@ -204,16 +204,16 @@ func (j *judge) fit(need *need, countHolds bool) placement.Reason {
 	if countHolds {
 		promised = placement.Add(promised, need.heldByOthers(j.id, a))
 	}
-	reason := a.figure.Fit(bytes, promised)
-	if need.largest > a.maximum && reason != placement.OutOfSpace && j.overMaximum(need) {
+	reason := a.Figure.Fit(bytes, promised)
+	if a.Maxima != nil && reason != placement.OutOfSpace && j.overMaximum(need, a.Maxima) {
 		return placement.OverMaximum
 	}
 	return reason
 }
 
-func (j *judge) overMaximum(need *need) bool {
+func (j *judge) overMaximum(need *need, maxima map[string]uint64) bool {
 	return slices.ContainsFunc(need.claims, func(w wanted) bool {
-		_, maximum := j.nodes.byID[j.id].capacityOf(w.storageClass)
-		return w.selected != string(j.candidate.Name) && w.bytes > maximum
+		maximum, bounded := maxima[w.storageClass]
+		return bounded && w.selected != string(j.candidate.Name) && w.bytes > maximum
 	})
 }

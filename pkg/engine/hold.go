@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -33,11 +34,11 @@ type hold struct {
 	promise
 	// Pods is more than one only if they share the claim.
 	Pods  []object.Key `json:"pods"`
-	nodes nodeSet
+	nodes state.NodeSet
 }
 
 // holdDemand holds each of a pod's claims on the nodes that passed.
-func (e *Engine) holdDemand(pod *object.Pod, d *demand, passed nodeSet) {
+func (e *Engine) holdDemand(pod *object.Pod, d *demand, passed state.NodeSet) {
 	life := holdLife
 	if _, again := e.ledger.unsettled[pod.Key]; again {
 		life = retryHoldLife
@@ -50,7 +51,7 @@ func (e *Engine) holdDemand(pod *object.Pod, d *demand, passed nodeSet) {
 				h = &hold{promise: promise{Claim: claim.key, pool: need.pool, Bytes: claim.bytes}}
 			}
 			// On its selected node the claim is already reserved.
-			e.cover(h, passed, e.nodes.idOf(claim.selected))
+			e.cover(h, passed, e.nodes.IDOf(claim.selected))
 			if len(h.nodes) == 0 {
 				continue
 			}
@@ -64,18 +65,18 @@ func (e *Engine) holdDemand(pod *object.Pod, d *demand, passed nodeSet) {
 }
 
 // cover cannot overflow: what is held on a node has always fitted its figure.
-func (e *Engine) cover(h *hold, nodes nodeSet, except int) {
+func (e *Engine) cover(h *hold, nodes state.NodeSet, except int) {
 	h.nodes = slices.Grow(h.nodes, len(nodes))
-	column := e.nodes.columns[h.pool]
-	for id := range nodes.all() {
-		if id == except || h.nodes.has(id) {
+	column := e.columns[h.pool]
+	for id := range nodes.All() {
+		if id == except || h.nodes.Has(id) {
 			continue
 		}
 		a := column.at(id)
 		if a == nil {
-			a = e.nodes.openAccount(e.nodes.byID[id], h.pool)
+			a = e.openAccount(e.nodes.At(id).Name, h.pool)
 		}
-		h.nodes.add(id)
+		h.nodes.Add(id)
 		a.held += h.Bytes
 	}
 }
@@ -83,11 +84,11 @@ func (e *Engine) cover(h *hold, nodes nodeSet, except int) {
 func (e *Engine) forgetHold(h *hold) {
 	delete(e.ledger.holds, h.Claim)
 	e.reconsider()
-	column := e.nodes.columns[h.pool]
-	for id := range h.nodes.all() {
+	column := e.columns[h.pool]
+	for id := range h.nodes.All() {
 		a := column.at(id)
-		if a.held -= h.Bytes; a.figure.State == placement.Missing {
-			e.nodes.tidy(e.nodes.byID[id])
+		if a.held -= h.Bytes; a.Figure.State == placement.Missing {
+			e.tidy(e.nodes.At(id))
 		}
 	}
 }

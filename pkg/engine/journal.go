@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -84,22 +85,22 @@ func (e *Engine) checkpoint() {
 	}
 	c := &Checkpoint{Config: e.config, ledger: savedLedger{Heard: e.heard, Unsettled: slices.Collect(maps.Keys(e.ledger.unsettled))}}
 	if e.synced {
-		c.Objects = e.known.clone().all()
+		c.Objects = e.known.Clone().All()
 	}
 	for _, h := range e.ledger.holds {
 		saved := savedHold{hold: hold{promise: h.promise, Pods: slices.Clone(h.Pods)}}
-		for id := range h.nodes.all() {
-			saved.Nodes = append(saved.Nodes, e.nodes.byID[id].name)
+		for id := range h.nodes.All() {
+			saved.Nodes = append(saved.Nodes, e.nodes.At(id).Name)
 		}
 		c.ledger.Holds = append(c.ledger.Holds, saved)
 	}
-	for _, n := range e.nodes.byName {
-		for _, a := range n.accounts {
+	for n := range e.nodes.All() {
+		for _, a := range e.accounts[n] {
 			for _, r := range a.reservations {
 				c.ledger.Reservations = append(c.ledger.Reservations, savedReservation{*r, e.ledger.current[r.Claim] != r})
 			}
 			if a.banked > 0 {
-				c.ledger.Banks = append(c.ledger.Banks, savedBank{n.name, a.column.pool, a.banked})
+				c.ledger.Banks = append(c.ledger.Banks, savedBank{n.Name, a.column.pool, a.banked})
 			}
 		}
 	}
@@ -128,11 +129,12 @@ func (e *Engine) Restore(ledger []byte) error {
 		e.ledger.unsettled[pod] = struct{}{}
 	}
 	for _, h := range saved.Holds {
-		var nodes nodeSet
+		var nodes state.NodeSet
 		for _, name := range h.Nodes {
-			nodes.add(e.nodes.open(name).id)
+			e.openAccount(name, h.pool)
+			nodes.Add(e.nodes.IDOf(name))
 		}
-		e.cover(&h.hold, nodes, unknown)
+		e.cover(&h.hold, nodes, state.Unknown)
 		e.ledger.holds[h.Claim] = &h.hold
 		e.ledger.schedule(h.Until)
 	}
@@ -143,7 +145,7 @@ func (e *Engine) Restore(ledger []byte) error {
 		}
 	}
 	for _, bank := range saved.Banks {
-		if a := e.nodes.account(bank.Node, bank.pool); a != nil {
+		if a := e.account(bank.Node, bank.pool); a != nil {
 			a.banked = bank.Bytes
 			a.balance()
 		}

@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -123,17 +124,20 @@ func (e *Engine) podChanged(before *object.Pod) {
 	if before == nil {
 		return
 	}
-	if after := e.known.pending[before.Key]; after != nil && after.UID == before.UID {
+	if after := e.known.Pending[before.Key]; after != nil && after.UID == before.UID {
 		return
 	}
 	// Claims and pods lag each on their own, so a binding can be the first news of the winner.
-	if placed, ok := e.known.placed[before.Key]; ok {
+	if placed, ok := e.known.Placed[before.Key]; ok {
 		for _, h := range e.holdsOf(before) {
 			e.settle(h)
-			e.infer(h, placed.node)
+			e.infer(h, placed.Node)
 		}
 	}
 	e.withdraw(before)
 	delete(e.ledger.unsettled, before.Key)
 	delete(e.searches, before.Key)
 }
+
+// pool is embedded in the ledger's types under this name.
+type pool = state.Pool

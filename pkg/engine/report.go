@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -27,15 +28,15 @@ func (e *Engine) Stats() Stats {
 	defer e.unlock()
 	s := Stats{
 		Objects: map[object.Kind]int{
-			object.KindNode:           len(e.known.nodes),
-			object.KindPod:            len(e.known.pending) + len(e.known.placed),
-			object.KindClaim:          len(e.known.claims),
-			object.KindVolume:         len(e.known.volumes),
-			object.KindStorageClass:   len(e.known.classes),
-			object.KindDriver:         len(e.known.drivers),
-			object.KindCapacity:       len(e.known.capacities),
-			object.KindVolumeSnapshot: len(e.known.snapshots),
-			object.KindLogicalVolume:  len(e.known.logicalVolumes),
+			object.KindNode:           len(e.known.Nodes),
+			object.KindPod:            len(e.known.Pending) + len(e.known.Placed),
+			object.KindClaim:          len(e.known.Claims),
+			object.KindVolume:         len(e.known.Volumes),
+			object.KindStorageClass:   len(e.known.Classes),
+			object.KindDriver:         len(e.known.Drivers),
+			object.KindCapacity:       len(e.known.Capacities),
+			object.KindVolumeSnapshot: len(e.known.VolumeSnapshots),
+			object.KindLogicalVolume:  len(e.known.LogicalVolumes),
 		},
 		Held:     map[string]uint64{},
 		Reserved: map[string]uint64{},
@@ -45,9 +46,9 @@ func (e *Engine) Stats() Stats {
 	if e.config.Mode == Live && e.synced {
 		s.Age = e.now.Sub(e.heard)
 	}
-	for _, n := range e.nodes.byName {
-		for _, a := range n.accounts {
-			if a.figure.State != placement.Missing {
+	for n := range e.nodes.All() {
+		for _, a := range e.accounts[n] {
+			if a.Figure.State != placement.Missing {
 				s.Reserved[a.column.pool.Name] = placement.Add(s.Reserved[a.column.pool.Name], a.reserved)
 				s.Held[a.column.pool.Name] = 0
 				s.Reservations += len(a.unreleased())
@@ -92,9 +93,9 @@ func (e *Engine) Rooms() []Room {
 	defer e.unlock()
 	var rooms []Room
 	scales := map[pool]placement.Scale{}
-	for _, n := range e.nodes.byName {
-		for _, a := range n.accounts {
-			if a.figure.State == placement.Missing {
+	for n := range e.nodes.All() {
+		for _, a := range e.accounts[n] {
+			if a.Figure.State == placement.Missing {
 				continue
 			}
 			if _, ok := scales[a.column.pool]; !ok {
@@ -111,12 +112,12 @@ func (e *Engine) Rooms() []Room {
 
 // scaleOf is the scale of a claim of the pool's first StorageClass.
 func (e *Engine) scaleOf(p pool) placement.Scale {
-	for _, name := range slices.Sorted(maps.Keys(e.catalog.classes)) {
-		if class := e.catalog.classes[name]; class.pool == p {
-			return e.config.Scale(e.catalog.scaleNames(name, class)...)
+	for _, name := range slices.Sorted(maps.Keys(e.catalog.Classes)) {
+		if class := e.catalog.Classes[name]; class.Pool == p {
+			return e.config.Scale(e.catalog.ScaleNames(name, class)...)
 		}
 	}
-	return e.config.Scale(e.catalog.scaleNames("", class{pool: p, deviceClass: p.Name})...)
+	return e.config.Scale(e.catalog.ScaleNames("", state.Class{Pool: p, DeviceClass: p.Name})...)
 }
 
 // ClassNames lists every name for disk that some node has: device classes, StorageClasses and pools.
@@ -124,37 +125,37 @@ func (e *Engine) ClassNames() []string {
 	e.lock()
 	defer e.unlock()
 	published := map[pool]bool{}
-	for _, n := range e.nodes.byName {
-		for _, a := range n.accounts {
-			published[a.column.pool] = published[a.column.pool] || a.figure.State != placement.Missing
+	for n := range e.nodes.All() {
+		for _, a := range e.accounts[n] {
+			published[a.column.pool] = published[a.column.pool] || a.Figure.State != placement.Missing
 		}
 	}
 	names := map[string]bool{}
 	for p, has := range published {
 		names[p.Name] = names[p.Name] || has
 	}
-	if published[e.catalog.devicePool(placement.DefaultClass)] {
+	if published[e.catalog.DeviceClass(placement.DefaultClass).Pool] {
 		names[placement.DefaultClass] = true
 	}
-	for name, class := range e.catalog.classes {
-		if published[class.pool] {
-			names[name], names[class.deviceClass] = true, true
+	for name, class := range e.catalog.Classes {
+		if published[class.Pool] {
+			names[name], names[class.DeviceClass] = true, true
 		}
 	}
 	maps.DeleteFunc(names, func(name string, has bool) bool { return name == "" || !has })
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (e *Engine) roomOf(n *node, p pool, own []*hold) Room {
-	room := Room{Node: n.name, Class: p.Name}
-	a := e.nodes.columns[p].at(n.id)
+func (e *Engine) roomOf(n *state.Node, p pool, own []*hold) Room {
+	room := Room{Node: n.Name, Class: p.Name}
+	a := e.columns[p].at(n.ID)
 	if a == nil {
 		return room
 	}
-	room.Figure, room.Promises = a.figure, a.unreleased()
+	room.Figure, room.Promises = a.Figure, a.unreleased()
 	if a.held > 0 {
 		for _, h := range e.ledger.holds {
-			if h.pool == p && h.nodes.has(n.id) && !slices.Contains(own, h) {
+			if h.pool == p && h.nodes.Has(n.ID) && !slices.Contains(own, h) {
 				room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -27,22 +28,22 @@ type reservation struct {
 
 // reserve is nil for a claim that has no node, is not berth's to count, or cannot be made.
 func (e *Engine) reserve(claim *object.Claim) *reservation {
-	class, tracked := e.catalog.classes[e.catalog.classNameOf(&claim.ClaimSpec)]
+	class, tracked := e.catalog.Classes[e.catalog.ClassNameOf(&claim.ClaimSpec)]
 	if !tracked || claim.SelectedNode == "" {
 		return nil
 	}
 	return e.admit(&reservation{
-		promise: promise{claim.Key, class.pool, sizeOf(&claim.ClaimSpec), e.now, e.now.Add(reservationLife)},
+		promise: promise{claim.Key, class.Pool, sizeOf(&claim.ClaimSpec), e.now, e.now.Add(reservationLife)},
 		Node:    claim.SelectedNode,
 	})
 }
 
 // reserveGrowth counts the expansion of a bound claim, so that its drop is not credited to another.
 func (e *Engine) reserveGrowth(before, after *object.Claim) {
-	class, tracked := e.catalog.classes[e.catalog.classNameOf(&after.ClaimSpec)]
+	class, tracked := e.catalog.Classes[e.catalog.ClassNameOf(&after.ClaimSpec)]
 	if tracked && after.Size > before.Size && after.SelectedNode != "" {
 		e.admit(&reservation{
-			promise: promise{after.Key, class.pool, after.Size - before.Size, e.now, e.now.Add(e.config.CapacityLag)},
+			promise: promise{after.Key, class.Pool, after.Size - before.Size, e.now, e.now.Add(e.config.CapacityLag)},
 			Node:    after.SelectedNode, Bound: true,
 		})
 	}
@@ -59,7 +60,7 @@ func (e *Engine) infer(h *hold, node string) {
 // admit turns down a reservation larger than the node's figure. Such a volume cannot
 // be made, and any tenant can write the annotation that asks for it.
 func (e *Engine) admit(r *reservation) *reservation {
-	if a := e.nodes.account(r.Node, r.pool); a != nil && a.figure.State == placement.Known && r.Bytes > a.figure.Bytes {
+	if a := e.account(r.Node, r.pool); a != nil && a.Figure.State == placement.Known && r.Bytes > a.Figure.Bytes {
 		// Or else it has been made already, and its drop must not stay credited to others.
 		a.banked = placement.Sub(a.banked, r.Bytes)
 		a.balance()
@@ -71,7 +72,7 @@ func (e *Engine) admit(r *reservation) *reservation {
 }
 
 func (e *Engine) book(r *reservation) {
-	a := e.nodes.openAccount(e.nodes.open(r.Node), r.pool)
+	a := e.openAccount(r.Node, r.pool)
 	a.reservations = append(a.reservations, r)
 	a.balance()
 	e.ledger.reservations[r] = struct{}{}
@@ -79,12 +80,12 @@ func (e *Engine) book(r *reservation) {
 }
 
 // reserveNewClasses catches up on the claims of StorageClasses that were not tracked before.
-func (e *Engine) reserveNewClasses(tracked map[string]class) {
-	for key, claim := range e.known.claims {
+func (e *Engine) reserveNewClasses(tracked map[string]state.Class) {
+	for key, claim := range e.known.Claims {
 		if claim.Volume != "" || e.ledger.current[key] != nil {
 			continue
 		}
-		if _, was := tracked[e.catalog.classNameOf(&claim.ClaimSpec)]; !was {
+		if _, was := tracked[e.catalog.ClassNameOf(&claim.ClaimSpec)]; !was {
 			e.reserve(claim)
 		}
 	}
@@ -92,14 +93,14 @@ func (e *Engine) reserveNewClasses(tracked map[string]class) {
 
 // release ends a reservation. If its volume may have been made, so may have its drop.
 func (e *Engine) release(r *reservation, made bool) {
-	a := e.nodes.account(r.Node, r.pool)
+	a := e.account(r.Node, r.pool)
 	before := a.reserved
 	if made {
 		a.banked = placement.Sub(a.banked, r.Bytes)
 	}
 	e.unbook(a, r)
-	e.wake = e.wake || a.reserved < before && a.figure.State == placement.Known
-	e.nodes.tidy(e.nodes.byName[r.Node])
+	e.wake = e.wake || a.reserved < before && a.Figure.State == placement.Known
+	e.tidy(e.nodes.Named(r.Node))
 }
 
 func (e *Engine) unbook(a *account, r *reservation) {
@@ -115,8 +116,8 @@ func (e *Engine) unbook(a *account, r *reservation) {
 func (e *Engine) creditDrop(a *account, figure placement.Figure) {
 	switch {
 	case figure.State != placement.Known:
-	case a.figure.State == placement.Known:
-		a.banked = placement.Add(a.banked, placement.Sub(a.figure.Bytes, figure.Bytes))
+	case a.Figure.State == placement.Known:
+		a.banked = placement.Add(a.banked, placement.Sub(a.Figure.Bytes, figure.Bytes))
 		a.balance()
 	default:
 		for _, r := range slices.Clone(a.reservations) {

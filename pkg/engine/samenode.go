@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -50,13 +51,13 @@ func (e *Engine) prefer(pod *object.Pod) Preference {
 		return Preference{}
 	}
 	key := object.Key{Namespace: pod.Namespace, Name: pod.Runner}
-	runner, placed := e.known.placed[key]
-	waiting := e.known.pending[key]
+	runner, placed := e.known.Placed[key]
+	waiting := e.known.Pending[key]
 	if waiting != nil {
-		runner.sameNode = waiting.Switch
+		runner.Switch = waiting.Switch
 	}
 	var p Preference
-	p.Affinity, p.Warnings = placement.SameNode(pod.SameNode, runner.sameNode, e.config.SameNode)
+	p.Affinity, p.Warnings = placement.SameNode(pod.SameNode, runner.Switch, e.config.SameNode)
 
 	// A runner out of sight may have turned the preference on, so its absence is
 	// worth a warning unless the job pod itself says off.
@@ -71,8 +72,8 @@ func (e *Engine) prefer(pod *object.Pod) Preference {
 	case !placed:
 		p.Outcome, why = RunnerNotFound, fmt.Sprintf("runner pod %.130q was not found", key)
 	default:
-		p.Outcome, p.Node = Followed, runner.node
-		if n := e.known.nodes[named(runner.node)]; n != nil {
+		p.Outcome, p.Node = Followed, runner.Node
+		if n := e.known.Nodes[state.Named(runner.Node)]; n != nil {
 			p.Hostname = n.Labels[hostnameLabel]
 		}
 	}

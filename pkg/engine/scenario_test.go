@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -20,11 +21,11 @@ func defaults() Config {
 func key(name string) object.Key { return object.Key{Namespace: "default", Name: name} }
 
 func topolvmClass(name, deviceClass string) *object.StorageClass {
-	return &object.StorageClass{Key: named(name), Provisioner: "topolvm.io", DeviceClass: deviceClass, WaitForFirstConsumer: true}
+	return &object.StorageClass{Key: state.Named(name), Provisioner: "topolvm.io", DeviceClass: deviceClass, WaitForFirstConsumer: true}
 }
 
 func nodeWith(name string, gibs map[string]uint64) *object.Node {
-	n := &object.Node{Key: named(name), Labels: map[string]string{"host": name}, Capacity: map[string]string{}}
+	n := &object.Node{Key: state.Named(name), Labels: map[string]string{"host": name}, Capacity: map[string]string{}}
 	for class, size := range gibs {
 		n.Capacity["capacity.topolvm.io/"+class] = strconv.FormatUint(size*gib, 10)
 	}

@@ -55,7 +55,7 @@ func (n *need) room(req *Request, ids []int, i int) placement.Figure {
 	var room placement.Figure
 	if ids != nil {
 		if a := n.column.at(ids[i]); a != nil {
-			room = placement.Figure{Bytes: placement.Sub(a.figure.Bytes, a.reserved), State: a.figure.State}
+			room = placement.Figure{Bytes: placement.Sub(a.Figure.Bytes, a.reserved), State: a.Figure.State}
 		}
 	}
 	if req.Whole {

@@ -230,7 +230,7 @@ func TestSimulation(t *testing.T) {
 		l, k := w.ledger, w.known
 		left := []int{
 			len(l.holds), len(l.current), len(l.reservations), len(l.unsettled),
-			len(k.pending), len(k.placed), len(k.claims), len(w.nodes.byName), len(w.nodes.ids), len(w.nodes.columns), len(w.nodes.byID) - len(w.nodes.free),
+			len(k.Pending), len(k.Placed), len(k.Claims), len(slices.Collect(w.nodes.All())), len(w.columns),
 		}
 		if slices.Max(left) > 0 {
 			t.Fatalf("seed %d: entries are left: %v", seed, left)

@@ -23,7 +23,7 @@ func (e *Engine) TakeWake() bool {
 	wake := e.wake
 	e.wake = false
 	if wake {
-		for _, pod := range e.known.pending {
+		for _, pod := range e.known.Pending {
 			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 {
 				return true
 			}
@@ -47,24 +47,24 @@ type search struct {
 // searchOn has a pod retried, on the next sample, for as long as that can help. berth cannot
 // see whether another filter bars the fitting nodes, so the attempts are counted.
 func (e *Engine) searchOn(pod *object.Pod, d *demand, offer []Candidate) {
-	if len(offer) < leastSample || len(offer) >= len(e.nodes.ids) || d.obstacle.Reason != placement.Fits {
+	if len(offer) < leastSample || len(offer) >= e.nodes.Count() || d.obstacle.Reason != placement.Fits {
 		return
 	}
 	var next search
 	for _, id := range e.lookUp(offer) {
 		next.offered += fingerprint(id)
 	}
-	j := judge{nodes: &e.nodes, candidate: &Candidate{}, fresh: true}
-	for name, id := range e.nodes.ids {
-		j.id, j.candidate.Name = id, append(j.candidate.Name[:0], name...)
-		if j.fault(d, true).reason == placement.Fits {
-			next.fitting += fingerprint(id)
+	j := judge{candidate: &Candidate{}, fresh: true}
+	for n := range e.nodes.All() {
+		j.id, j.candidate.Name = n.ID, append(j.candidate.Name[:0], n.Name...)
+		if n.Object != nil && j.fault(d, true).reason == placement.Fits {
+			next.fitting += fingerprint(n.ID)
 		}
 	}
 	switch last := e.searches[pod.Key]; {
 	case next.fitting == 0:
 	case next.fitting != last.fitting:
-		next.attemptsLeft = searchRounds * len(e.nodes.ids) / len(offer)
+		next.attemptsLeft = searchRounds * e.nodes.Count() / len(offer)
 	case next.offered != last.offered: // The same offer twice is no sample, but all that the other filters pass.
 		next.attemptsLeft = max(0, last.attemptsLeft-1)
 	}

@@ -1,0 +1,33 @@
+package state
+
+import (
+	"iter"
+	"math/bits"
+)
+
+// A NodeSet is a set of node ids.
+type NodeSet []uint64
+
+// Has is false for Unknown.
+func (s NodeSet) Has(id int) bool { return id >= 0 && id/64 < len(s) && s[id/64]&(1<<(id%64)) != 0 }
+
+// Add grows the set as needed.
+func (s *NodeSet) Add(id int) {
+	for len(*s) <= id/64 {
+		*s = append(*s, 0)
+	}
+	(*s)[id/64] |= 1 << (id % 64)
+}
+
+// All yields the ids in order.
+func (s NodeSet) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s {
+			for ; word != 0; word &= word - 1 {
+				if !yield(i*64 + bits.TrailingZeros64(word)) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,178 @@
+// Package state is what the engine knows of the cluster: its objects, which disk each
+// class draws on, an id for each node, and the free space that each node publishes.
+// It promises nothing and reads no clock. The engine's lock guards all of it.
+package state
+
+import (
+	"iter"
+	"maps"
+	"reflect"
+
+	"github.com/berth/berth/pkg/object"
+)
+
+// Objects is the cluster as the feed last showed it, and nothing derived from that.
+type Objects struct {
+	Nodes           table[*object.Node]
+	Pending         table[*object.Pod]
+	Claims          table[*object.Claim]
+	Volumes         table[*object.Volume]
+	Classes         table[*object.StorageClass]
+	Drivers         table[*object.Driver]
+	Capacities      table[*object.Capacity]
+	VolumeSnapshots table[*object.VolumeSnapshot]
+	LogicalVolumes  table[*object.LogicalVolume]
+	// Placed is most of a cluster's objects, so it keeps only what a runner's jobs need.
+	Placed map[object.Key]PlacedPod
+}
+
+// A PlacedPod is a pod that has its node.
+type PlacedPod struct {
+	Node string
+	// Switch is object.Pod's.
+	Switch *string
+}
+
+type table[T object.Object] map[object.Key]T
+
+func (t table[T]) set(o T, present bool) {
+	if present {
+		t[o.ID()] = o
+	} else {
+		delete(t, o.ID())
+	}
+}
+
+func (t table[T]) each(yield func(object.Object) bool) bool {
+	for _, o := range t {
+		if !yield(o) {
+			return false
+		}
+	}
+	return true
+}
+
+// Named is the key of an object that has no namespace.
+func Named(name string) object.Key { return object.Key{Name: name} }
+
+// NewObjects is an empty cluster.
+func NewObjects() *Objects {
+	return &Objects{
+		Nodes:           table[*object.Node]{},
+		Pending:         table[*object.Pod]{},
+		Claims:          table[*object.Claim]{},
+		Volumes:         table[*object.Volume]{},
+		Classes:         table[*object.StorageClass]{},
+		Drivers:         table[*object.Driver]{},
+		Capacities:      table[*object.Capacity]{},
+		VolumeSnapshots: table[*object.VolumeSnapshot]{},
+		LogicalVolumes:  table[*object.LogicalVolume]{},
+		Placed:          map[object.Key]PlacedPod{},
+	}
+}
+
+// Clone shares the objects themselves, which are immutable.
+func (s *Objects) Clone() *Objects {
+	return &Objects{
+		Nodes:           maps.Clone(s.Nodes),
+		Pending:         maps.Clone(s.Pending),
+		Claims:          maps.Clone(s.Claims),
+		Volumes:         maps.Clone(s.Volumes),
+		Classes:         maps.Clone(s.Classes),
+		Drivers:         maps.Clone(s.Drivers),
+		Capacities:      maps.Clone(s.Capacities),
+		VolumeSnapshots: maps.Clone(s.VolumeSnapshots),
+		LogicalVolumes:  maps.Clone(s.LogicalVolumes),
+		Placed:          maps.Clone(s.Placed),
+	}
+}
+
+// Set puts or deletes an object. Either is safe to repeat.
+func (s *Objects) Set(o object.Object, present bool) {
+	switch o := o.(type) {
+	case *object.Node:
+		s.Nodes.set(o, present)
+	case *object.Pod:
+		s.Pending.set(o, present && o.NodeName == "")
+		if present && o.NodeName != "" {
+			s.Placed[o.Key] = PlacedPod{o.NodeName, o.Switch}
+		} else {
+			delete(s.Placed, o.Key)
+		}
+	case *object.Claim:
+		s.Claims.set(o, present)
+	case *object.Volume:
+		s.Volumes.set(o, present && o.Node != "")
+	case *object.StorageClass:
+		s.Classes.set(o, present)
+	case *object.Driver:
+		s.Drivers.set(o, present)
+	case *object.Capacity:
+		s.Capacities.set(o, present)
+	case *object.VolumeSnapshot:
+		s.VolumeSnapshots.set(o, present)
+	case *object.LogicalVolume:
+		s.LogicalVolumes.set(o, present)
+	}
+}
+
+// Reuse returns the known copy of an unchanged object, so that the Objects of a
+// resync take little memory beside these. It bothers only with the numerous kinds.
+func (s *Objects) Reuse(o object.Object) object.Object {
+	var own object.Object
+	switch o.(type) {
+	case *object.Node:
+		own = s.Nodes[o.ID()]
+	case *object.Claim:
+		own = s.Claims[o.ID()]
+	case *object.Volume:
+		own = s.Volumes[o.ID()]
+	}
+	if reflect.DeepEqual(own, o) {
+		return own
+	}
+	return o
+}
+
+// All yields every object, each after those that it refers to.
+func (s *Objects) All() iter.Seq[object.Object] {
+	return func(yield func(object.Object) bool) {
+		for _, each := range []func(func(object.Object) bool) bool{
+			s.Drivers.each, s.Classes.each, s.Nodes.each, s.Capacities.each, s.Claims.each,
+			s.Volumes.each, s.VolumeSnapshots.each, s.LogicalVolumes.each, s.Pending.each,
+		} {
+			if !each(yield) {
+				return
+			}
+		}
+		for key, pod := range s.Placed {
+			if !yield(&object.Pod{Key: key, NodeName: pod.Node, Switch: pod.Switch}) {
+				return
+			}
+		}
+	}
+}
+
+// NodeOf is the node that holds a source's data. It is empty if that cannot be
+// told, and found is false if the source itself is unknown.
+func (s *Objects) NodeOf(source object.Source) (node string, found bool) {
+	if source.Kind == object.KindVolumeSnapshot {
+		taken := s.VolumeSnapshots[source.Key]
+		if taken == nil {
+			return "", false
+		}
+		if volume := s.LogicalVolumes[Named(object.SnapshotPrefix+taken.UID)]; volume != nil {
+			return volume.Node, true
+		}
+		node, _ = s.NodeOf(object.Source{Kind: object.KindClaim, Key: object.Key{Namespace: source.Namespace, Name: taken.Claim}})
+		return node, true
+	}
+	claim := s.Claims[source.Key]
+	if claim == nil {
+		return "", false
+	}
+	if volume := s.Volumes[Named(claim.Volume)]; volume != nil {
+		return volume.Node, true
+	}
+	return claim.SelectedNode, claim.SelectedNode != "" || claim.Volume != ""
+}
