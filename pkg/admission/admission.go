@@ -13,12 +13,13 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/podjson"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
-// A Webhook is what the answers depend on. Its functions are called only for a pod
-// that is being created without a node, and all but Prefer may be nil.
+// A Webhook is what the answers depend on. Prefer, Route and Status are called only for a pod
+// that is being created without a node. All its functions but Prefer may be nil.
 type Webhook struct {
 	// Prefer is called for a job pod.
 	Prefer func(*object.Pod) engine.Preference
@@ -27,6 +28,8 @@ type Webhook struct {
 	Route func(Arrival) string
 	// Status is called for a dry run that has the StatusAnnotation.
 	Status func() Status
+	// Reserve is asked for the memory to decode any new pod. If it says no, the pod is admitted as it is.
+	Reserve func(bytes int) bool
 }
 
 // Review answers an AdmissionReview for a Webhook that only gives affinities.
@@ -36,15 +39,9 @@ func Review(body []byte, prefer func(*object.Pod) engine.Preference) ([]byte, er
 
 // Review answers an AdmissionReview. An error means that the body is no review.
 func (w Webhook) Review(body []byte) ([]byte, error) {
-	var review admissionv1.AdmissionReview
-	if err := json.Unmarshal(body, &review); err != nil {
-		return nil, fmt.Errorf("not an AdmissionReview: %w", err)
-	}
-	if version := admissionv1.SchemeGroupVersion.String(); review.APIVersion != version || review.Kind != "AdmissionReview" {
-		return nil, fmt.Errorf("expected an AdmissionReview of %s, not %.40q of %.40q", version, review.Kind, review.APIVersion)
-	}
-	if review.Request == nil {
-		return nil, errors.New("the AdmissionReview has no request")
+	review, err := readReview(body)
+	if err != nil {
+		return nil, err
 	}
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
 	if err := w.mutate(review.Request, response); err != nil {
@@ -75,7 +72,7 @@ func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1
 	if req.Operation != admissionv1.Create || req.Kind.Kind != string(object.KindPod) || req.SubResource != "" {
 		return nil
 	}
-	pod, err := object.DecodePod(req.Object.Raw)
+	pod, err := podjson.Decode(req.Object.Raw, 2, w.Reserve) // The second reading is the draft.
 	if err != nil || pod.NodeName != "" {
 		return err
 	}

@@ -57,8 +57,40 @@ func TestOtherRequestsPassUnchanged(t *testing.T) {
 	}
 }
 
+// A controller's pod names no namespace, and its claims and its runner are looked up by one.
+func TestPodIsInTheNamespaceOfTheRequest(t *testing.T) {
+	var preferred, routed string
+	respondAs(t, Webhook{
+		Prefer: func(pod *object.Pod) engine.Preference { preferred = pod.Namespace; return engine.Preference{} },
+		Route:  func(pod Arrival) string { routed = pod.Namespace; return "" },
+	}, reviewOf("CREATE", job("{}")))
+	if preferred != "ci" || routed != "ci" {
+		t.Errorf("the runner was sought in %q and the claims in %q, want ci", preferred, routed)
+	}
+}
+
+func TestPodPastALimitIsAdmittedAsItIs(t *testing.T) {
+	volumes := func(volume string, count int) string {
+		return `{"spec":{"volumes":[` + strings.Repeat(volume+",", count) + `{}]}}`
+	}
+	for _, tc := range []struct {
+		pod     string
+		memory  bool
+		warning string
+	}{
+		{volumes(`{"persistentVolumeClaim":{"claimName":"a"}}`, 1025), true, "more than the limit of 1024"},
+		{volumes("{}", 1<<20), true, "JSON values"},
+		{volumes("{}", 1), false, "no memory to spare"},
+	} {
+		webhook := Webhook{Route: func(Arrival) string { return "berth" }, Reserve: func(int) bool { return tc.memory }}
+		if got := respondAs(t, webhook, reviewOf("CREATE", tc.pod)); got == nil || got.Patch != nil || !strings.Contains(strings.Join(got.Warnings, ""), tc.warning) {
+			t.Errorf("got %+v, want the warning %q", got, tc.warning)
+		}
+	}
+}
+
 func TestWhatIsNoReviewIsRefused(t *testing.T) {
-	for _, body := range []string{"", "null", `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"}`, strings.Replace(string(reviewOf("CREATE", "{}")), "/v1", "/v1beta1", 1)} {
+	for _, body := range []string{"", "null", string(reviewOf("CREATE", "{}")) + "{}", `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"}`, strings.Replace(string(reviewOf("CREATE", "{}")), "/v1", "/v1beta1", 1)} {
 		if respond(t, []byte(body), "a") != nil {
 			t.Errorf("%q was accepted", body)
 		}

@@ -14,17 +14,21 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/internal/podjson"
 	"github.com/berth/berth/pkg/placement"
 )
 
 const (
 	maxNodes = 20_000
-	// maxPodBytes is above what the API server accepts.
-	maxPodBytes = 4 << 20
 	// maxDetails bounds a request's capacity annotations, and its victims.
 	maxDetails = 50 * maxNodes
+	// Memory is reserved for itemsPerStep nodes or details at a time, at itemCost bytes each.
+	itemsPerStep = 256
+	itemCost     = 256
 )
+
+// ErrNoMemory is from DecodeWithin if it is denied memory. The same request may succeed later.
+var ErrNoMemory = podjson.ErrNoMemory
 
 // A Request is a decoded request. It borrows from the body that it was read from.
 // Decoding into a used Request reuses its memory.
@@ -37,6 +41,9 @@ type Request struct {
 	// victims follows the order of the nodes of a Preempt.
 	victims []*extenderv1.MetaVictims
 	details int
+	// items counts the nodes and details for which reserve is asked.
+	items   int
+	reserve podjson.Reserve
 	// out is the memory of the last answer.
 	out []byte
 }
@@ -50,9 +57,14 @@ func (e requestError) Error() string { return string(e) }
 
 // Decode reads the body of a request for the verb.
 func (r *Request) Decode(verb engine.Verb, body []byte) error {
+	return r.DecodeWithin(verb, body, nil)
+}
+
+// DecodeWithin is Decode that asks reserve, unless that is nil, for memory before it takes it.
+func (r *Request) DecodeWithin(verb engine.Verb, body []byte, reserve func(bytes int) bool) error {
 	*r = Request{
 		Request: engine.Request{Verb: verb, Nodes: r.Nodes[:0]},
-		in:      scanner{data: body}, spans: r.spans[:0], figures: r.figures[:0], out: r.out,
+		in:      scanner{data: body}, spans: r.spans[:0], figures: r.figures[:0], out: r.out, reserve: reserve,
 	}
 	err := r.scan()
 	if errors.Is(err, errSyntax) {
@@ -105,13 +117,8 @@ func (r *Request) scanPod() error {
 	if err != nil {
 		return err
 	}
-	if pod.end-pod.start > maxPodBytes {
-		return requestError(fmt.Sprintf("the Pod is larger than the limit of %d MiB", maxPodBytes>>20))
-	}
-	if r.Pod, err = object.DecodePod(r.in.data[pod.start:pod.end]); err != nil {
-		return requestError("Pod: " + err.Error())
-	}
-	return nil
+	r.Pod, err = podjson.Decode(r.in.data[pod.start:pod.end], 1, r.reserve)
+	return err
 }
 
 var (
@@ -124,12 +131,19 @@ func (r *Request) add(candidate engine.Candidate) error {
 		return errTooManyNodes
 	}
 	r.Nodes = append(r.Nodes, candidate)
-	return nil
+	return r.countItem()
 }
 
 func (r *Request) countDetail() error {
 	if r.details++; r.details > maxDetails {
 		return errTooManyDetails
+	}
+	return r.countItem()
+}
+
+func (r *Request) countItem() error {
+	if r.items++; r.items%itemsPerStep == 1 {
+		return r.reserve.Take(itemsPerStep * itemCost)
 	}
 	return nil
 }
