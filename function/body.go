@@ -22,20 +22,24 @@ type refusal struct {
 	message string
 }
 
-var errBusy = &refusal{http.StatusServiceUnavailable, fmt.Sprintf("request bodies in flight are at the limit of %d MiB", maxInFlightBytes>>20)}
+var errBusy = &refusal{http.StatusServiceUnavailable, fmt.Sprintf("requests in flight are at the limit of %d MiB", maxInFlightBytes>>20)}
 
 func tooLarge(limit int) *refusal {
 	return &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than the limit of %d MiB", limit>>20)}
 }
 
-// A bodyBudget bounds the request bodies in memory. A body is charged in steps as it
-// arrives, so a client cannot take the budget from others by declaring much and sending little.
+// A bodyBudget bounds the request bodies in memory, and what they are decoded into. A body is charged in
+// steps as it arrives, so a client cannot take the budget from others by declaring much and sending little.
 type bodyBudget struct{ used atomic.Int64 }
 
 // A body is a request's bytes and its share of the budget. Its memory can serve the next one.
 type body struct {
 	bytes   []byte
 	charged int
+	// decoded is the further charge for what the bytes are decoded into.
+	decoded int
+	// lent is set if something may read the bytes after their release.
+	lent bool
 }
 
 // read fills b, which must then be released whatever the outcome.
@@ -86,7 +90,24 @@ func nextSize(current, declared, limit int) int {
 	return size
 }
 
+// reserve charges for memory that decoding b is about to take. It is false, and charges nothing, if that is not left.
+func (budget *bodyBudget) reserve(b *body, bytes int) bool {
+	for {
+		used := budget.used.Load()
+		if used+int64(bytes) > maxInFlightBytes {
+			return false
+		}
+		if budget.used.CompareAndSwap(used, used+int64(bytes)) {
+			b.decoded += bytes
+			return true
+		}
+	}
+}
+
 func (budget *bodyBudget) release(b *body) {
-	budget.used.Add(-int64(b.charged))
-	b.charged = 0
+	budget.used.Add(-int64(b.charged + b.decoded))
+	if b.lent {
+		b.bytes = nil
+	}
+	*b = body{bytes: b.bytes}
 }

@@ -2,6 +2,7 @@ package function
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -34,8 +35,13 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		deadline := time.Now().Add(answerTime)
+		ready := s.ready()
+		if !ready {
+			letGo(w)
+		}
 		c := calls.Get().(*call)
 		defer func() {
+			c.Pod = nil
 			if s.bodies.release(&c.body); cap(c.body.bytes) <= maxPooledBytes {
 				calls.Put(c)
 			}
@@ -43,7 +49,11 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 		if !s.receive(w, r, &c.body, maxRequestBytes, verb) {
 			return
 		}
-		if err := c.Decode(verb, c.body.bytes); err != nil {
+		switch err := c.DecodeWithin(verb, c.body.bytes, func(bytes int) bool { return s.bodies.reserve(&c.body, bytes) }); {
+		case errors.Is(err, extender.ErrNoMemory):
+			s.refuse(w, r, errBusy)
+			return
+		case err != nil:
 			s.refuse(w, r, &refusal{http.StatusBadRequest, err.Error()})
 			return
 		}
@@ -68,6 +78,7 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 		case verb == engine.Preempt && deferred:
 			rejectAll(w, c, "the pod may soon fit with no eviction")
 		case (verb == engine.Predicate || verb == engine.Preempt && s.wakes()) && s.delegate(ctx, w, r, c):
+		case !ready && s.passOn(ctx, w, r, c):
 		default:
 			decision, inTime := s.decide(ctx, c.Request.Request)
 			if !inTime {
@@ -91,7 +102,7 @@ func (s *service) receive(w http.ResponseWriter, r *http.Request, b *body, limit
 		_ = connection.SetReadDeadline(time.Time{}) // It would cancel the request's context.
 		return true
 	}
-	w.Header().Set("Connection", "close")
+	letGo(w)
 	if refused.status == http.StatusRequestTimeout && verb == engine.Predicate {
 		notReady(w, verb, "the request did not arrive within the limit of 3 s")
 	} else {

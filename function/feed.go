@@ -67,7 +67,7 @@ func (s *service) apply(batch events.Batch) (wake bool) {
 	s.engine.Apply(batch.Changes...)
 	switch s.ownership.role(now) {
 	case roleAlone, roleOwner, roleFallback:
-		owed := s.wakeOwed.Swap(false)
+		owed := s.wakeOwed.Swap(false) || batch.Beat && s.ownership.inHandOver(now)
 		return s.engine.TakeWake() || owed
 	case roleNewOwner:
 		// The last owner may have deferred pods. Waking them is of no use until we answer.

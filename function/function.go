@@ -39,6 +39,7 @@ func (f *Function) Handle(w http.ResponseWriter, r *http.Request) {
 }
 
 // Ready reports whether the function needs no feed, or has a synced and fresh one.
+// A replica that shares a Lease must also be hearing from its sidecar.
 func (f *Function) Ready(context.Context) (bool, error) {
 	s := f.service.Load()
 	return s != nil && s.ready(), nil

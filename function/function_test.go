@@ -144,3 +144,26 @@ func TestBodyIsReadWholeAndChargedOnlyAsItArrives(t *testing.T) {
 		t.Errorf("%d bytes stay charged", budget.used.Load())
 	}
 }
+
+func TestDecodingCountsAgainstTheBudget(t *testing.T) {
+	f := started(t, map[string]string{})
+	s := f.service.Load()
+	const others = maxInFlightBytes - 1<<20
+	s.bodies.used.Store(others)
+	empties := strings.Repeat("{},", 10_000) + "{}"
+	pod := `{"spec":{"volumes":[` + empties + `]}}`
+	expect(t, f, "POST /predicate", `{"Pod":{},"NodeNames":["a"]}`, 200, `["a"]`)
+	expect(t, f, "POST /predicate", `{"Pod":`+pod+`,"NodeNames":["a"]}`, 503, "limit of 512 MiB")
+	expect(t, f, "POST /predicate", `{"Pod":{},"Nodes":{"items":[`+empties+`]}}`, 503, "limit of 512 MiB")
+	expect(t, f, "POST /preempt", `{"Pod":{},"NodeNameToVictims":{"a":{"Pods":[`+empties+`]}}}`, 503, "limit of 512 MiB")
+
+	answer := httptest.NewRecorder()
+	s.mutate(answer, httptest.NewRequest(http.MethodPost, "/mutate", strings.NewReader(
+		`{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"kind":{"kind":"Pod"},"operation":"CREATE","object":`+pod+`}}`)))
+	if got := answer.Body.String(); !strings.Contains(got, `"allowed":true`) || !strings.Contains(got, "no memory to spare") {
+		t.Errorf("the webhook answered %q", got)
+	}
+	if used := s.bodies.used.Load(); used != others {
+		t.Errorf("%d bytes stay charged", used-others)
+	}
+}

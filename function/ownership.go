@@ -35,6 +35,8 @@ type ownership struct {
 	// unreachable is the first and last of an unbroken run of failures to reach the owner.
 	unreachable struct{ first, last time.Time }
 	resigned    bool
+	// followed is set once another replica has been the owner.
+	followed bool
 }
 
 // heartbeat reports whether the owner has changed.
@@ -49,7 +51,23 @@ func (o *ownership) heartbeat(now time.Time, owner *events.Owner) bool {
 		o.since, o.unreachable.first = now, time.Time{}
 	}
 	o.owner, o.heard = owner, now
+	o.followed = o.followed || owner != nil && owner.Address != "" && !owner.Self
 	return changed
+}
+
+// cutOff reports whether the replica shares a Lease and has lost its sidecar's word.
+func (o *ownership) cutOff(now time.Time) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.owner != nil && now.Sub(o.heard) >= events.LapseTime
+}
+
+// inHandOver reports whether kube-scheduler may still be reaching the previous owner.
+// If that one has lost its sidecar, it defers pods and cannot wake them.
+func (o *ownership) inHandOver(now time.Time) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.followed && o.owner != nil && o.owner.Self && now.Sub(o.since) < events.LapseTime+events.EndpointLag
 }
 
 // resign is final.

@@ -51,12 +51,7 @@ func TestFollowerForwardsOnceAndFallsBackAfterFifteenSeconds(t *testing.T) {
 		writeJSON(w, []byte(`{"NodeNames":["from the owner"]}`))
 	}))
 	defer owner.Close()
-	f := started(t, map[string]string{"BERTH_FEED": "sidecar", "BERTH_EVENTS_LISTEN": "127.0.0.1:0"})
-	s := f.service.Load()
-	s.apply(events.Batch{
-		Changes: engine.Sync([]object.Object{&object.Node{Key: object.Key{Name: "a"}, Capacity: map[string]string{"capacity.topolvm.io/ssd": "5"}}}),
-		Beat:    true, Owner: &events.Owner{Address: strings.TrimPrefix(owner.URL, "http://")},
-	})
+	f, s := sharing(t, &events.Owner{Address: strings.TrimPrefix(owner.URL, "http://")})
 	const request = storagePod + `"NodeNames":["a"]}`
 	expect(t, f, "POST /predicate", request, 200, "from the owner")
 	expect(t, f, "POST /predicate", `{"Pod":{},"NodeNames":["a"]}`, 200, `["a"]`)
@@ -73,4 +68,62 @@ func TestFollowerForwardsOnceAndFallsBackAfterFifteenSeconds(t *testing.T) {
 	s.ownership.unreachable.first, s.ownership.heard = time.Now().Add(-events.FallbackTime), time.Now()
 	expect(t, f, "POST /predicate", request, 200, `"NodeNames":["a"]`)
 	expect(t, f, "GET /metrics", "", 200, `berth_ledger_forwards_total{outcome="fallback"} 1`)
+}
+
+// sharing is a synced replica whose last heartbeat named the owner.
+func sharing(t *testing.T, owner *events.Owner) (*Function, *service) {
+	t.Helper()
+	f := started(t, map[string]string{"BERTH_FEED": "sidecar", "BERTH_EVENTS_LISTEN": "127.0.0.1:0"})
+	s := f.service.Load()
+	s.apply(events.Batch{
+		Changes: engine.Sync([]object.Object{&object.Node{Key: object.Key{Name: "a"}, Capacity: map[string]string{"capacity.topolvm.io/ssd": "5"}}}),
+		Beat:    true, Owner: owner,
+	})
+	return f, s
+}
+
+func TestReplicaWithoutItsSidecarForwardsAndLetsGo(t *testing.T) {
+	owner := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, []byte(`"from the owner"`)) }))
+	defer owner.Close()
+	const request = storagePod + `"NodeNames":["a"]}`
+	connection := func(f *Function) string {
+		answer := httptest.NewRecorder()
+		f.Handle(answer, httptest.NewRequest(http.MethodPost, "/predicate", strings.NewReader(request)))
+		return answer.Header().Get("Connection")
+	}
+	var follower *Function
+	for _, heard := range []*events.Owner{{Address: "a:1", Self: true}, {Address: strings.TrimPrefix(owner.URL, "http://")}} {
+		f, s := sharing(t, heard)
+		expect(t, f, "GET /health/readiness", "", 200, "ok")
+		before := connection(f)
+		s.ownership.heard = time.Now().Add(-events.LapseTime)
+		expect(t, f, "GET /health/readiness", "", 503, "heartbeats have stopped")
+		if after := connection(f); before != "" || after != "close" {
+			t.Errorf("with the owner %+v, Connection is %q and then %q", heard, before, after)
+		}
+		follower = f
+	}
+	expect(t, follower, "POST /predicate", request, 200, "from the owner")
+	expect(t, follower, "POST /prioritize", request, 200, "from the owner")
+	expect(t, follower, "POST /preempt", storagePod+`"NodeNameToVictims":{"a":{}}}`, 200, "from the owner")
+	expect(t, follower, "POST /same-node/prioritize", `{"Pod":{"metadata":{"labels":{"runner-pod":"r"}}},"NodeNames":["a"]}`, 200, "from the owner")
+	expect(t, follower, "POST /predicate", `{"Pod":{},"NodeNames":["a"]}`, 200, `["a"]`)
+
+	owner.Close()
+	expect(t, follower, "POST /predicate", request, 200, "owner is out of reach")
+	expect(t, follower, "POST /prioritize", request, 200, `"Host":"a"`)
+}
+
+func TestSuccessorWakesUntilItsPredecessorHasLeftTheService(t *testing.T) {
+	_, s := sharing(t, &events.Owner{Address: "b:1"})
+	beat := events.Batch{Beat: true, Owner: &events.Owner{Address: "a:1", Self: true}}
+	s.apply(beat)
+	for _, step := range []struct {
+		owned time.Duration
+		wake  bool
+	}{{events.QuietTime, true}, {events.EndpointLag, true}, {events.LapseTime + events.EndpointLag, false}} {
+		if s.ownership.since = time.Now().Add(-step.owned); s.apply(beat) != step.wake {
+			t.Errorf("after %v as the owner, want wake %v", step.owned, step.wake)
+		}
+	}
 }

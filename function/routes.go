@@ -28,13 +28,10 @@ func (s *service) newRoutes() http.Handler {
 		ok(w, r)
 	})
 	mux.HandleFunc("GET /health/readiness", func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case s.ready():
+		if why := s.whyUnready(); why != "" {
+			http.Error(w, "berth is not ready: "+why, http.StatusServiceUnavailable)
+		} else {
 			ok(w, r)
-		case s.stopping.Load():
-			http.Error(w, "berth is not ready: it is stopping", http.StatusServiceUnavailable)
-		default:
-			http.Error(w, "berth is not ready: it has no fresh snapshot", http.StatusServiceUnavailable)
 		}
 	})
 	return mux
@@ -52,6 +49,7 @@ var startingRoutes = func() http.Handler {
 	mux.HandleFunc("GET /status", ok)
 	mux.HandleFunc("GET /health/liveness", ok)
 	mux.HandleFunc("POST /predicate", func(w http.ResponseWriter, _ *http.Request) {
+		letGo(w)
 		notReady(w, engine.Predicate, "it is starting")
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
@@ -68,6 +66,9 @@ func profilingRoutes() http.Handler {
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	return mux
 }
+
+// letGo closes the connection after the answer. A client otherwise keeps it, even to a replica that has left the Service.
+func letGo(w http.ResponseWriter) { w.Header().Set("Connection", "close") }
 
 func ok(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok")

@@ -157,8 +157,18 @@ func (s *service) warn(warnings []string) {
 	}
 }
 
-func (s *service) ready() bool {
-	return !s.stopping.Load() && s.engine.Ready()
+func (s *service) ready() bool { return s.whyUnready() == "" }
+
+func (s *service) whyUnready() string {
+	switch {
+	case s.stopping.Load():
+		return "it is stopping"
+	case !s.engine.Ready():
+		return "it has no fresh snapshot"
+	case s.ownership.cutOff(time.Now()):
+		return "it shares a Lease, and its sidecar's heartbeats have stopped"
+	}
+	return ""
 }
 
 // stop first refuses events, at which the sidecar gives up the Lease.

@@ -37,6 +37,9 @@ func (s *service) openWebhook(l *listeners) error {
 }
 
 func (s *service) mutate(w http.ResponseWriter, r *http.Request) {
+	if !s.ready() {
+		letGo(w)
+	}
 	var review body
 	defer s.bodies.release(&review)
 	if !s.receive(w, r, &review, maxReviewBytes, "") {
@@ -48,8 +51,9 @@ func (s *service) mutate(w http.ResponseWriter, r *http.Request) {
 			s.reportPreference(r.Context(), pod, preference)
 			return preference
 		},
-		Route:  func(pod admission.Arrival) string { return s.route(r.Context(), pod) },
-		Status: s.status,
+		Route:   func(pod admission.Arrival) string { return s.route(r.Context(), pod) },
+		Status:  s.status,
+		Reserve: func(bytes int) bool { return s.bodies.reserve(&review, bytes) },
 	}.Review(review.bytes)
 	if err != nil {
 		s.refuse(w, r, &refusal{http.StatusBadRequest, err.Error()})

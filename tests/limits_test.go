@@ -61,6 +61,23 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 		}
 	}
 
+	// Forty at once, of 4 MB of empty volumes, and then of the most that is decoded of the costliest kind.
+	for field, count := range map[string]int{"volumes": 1_300_000, "topologySpreadConstraints": 120_000} {
+		body := []byte(`{"Pod":{"spec":{"` + field + `":[` + strings.Repeat("{},", count) + `{}]}},"NodeNames":[]}`)
+		var clients sync.WaitGroup
+		for range 40 {
+			clients.Go(func() {
+				if _, err := Fetch(predicate, body); err != nil && !strings.Contains(err.Error(), "the limit of") {
+					t.Errorf("%d empty %s: %v", count, field, err)
+				}
+			})
+		}
+		clients.Wait()
+	}
+	if runtime.GOOS == "linux" {
+		t.Logf("peak memory after the costly pods %.0f MiB", b.Function.Memory("VmHWM"))
+	}
+
 	// Clients that declare much and send little keep nobody out, and are cut off.
 	var slow []net.Conn
 	for range 200 {

@@ -43,11 +43,16 @@ func proxy(t *testing.T, replicas []*Berth) string {
 
 const contestedNodes = 12
 
+// contested is nodes with room for one of the rivals each, and one with room for the rest.
+func contested() []Node {
+	return append(Nodes(contestedNodes, Node{Disk: SSD(10)}, nil), Node{Name: "overflow", Disk: SSD(4 * contestedNodes * 10)})
+}
+
 // replicated is three replicas behind the proxy, and a scheduler whose writes trail its decisions.
 func replicated(t *testing.T, env ...string) (*Cluster, []*Berth) {
 	t.Helper()
 	c := start(t)
-	c.AddNodes(append(Nodes(contestedNodes, Node{Disk: SSD(10)}, nil), Node{Name: "overflow", Disk: SSD(4 * contestedNodes * 10)})...)
+	c.AddNodes(contested()...)
 	replicas := []*Berth{c.Berth(env...), c.Berth(env...), c.Berth(env...)}
 	c.Schedule(Scheduler{URL: proxy(t, replicas), QPS: 15})
 	c.Provision(quick)
@@ -140,10 +145,44 @@ func TestLedgerSurvivesItsOwner(t *testing.T) {
 	}
 }
 
+// The entry is ignorable, so a request that fails would show as an over-commit.
+func TestSchedulerLeavesAReplicaWhoseSidecarDies(t *testing.T) {
+	t.Parallel()
+	for _, role := range []string{"owner", "follower"} {
+		t.Run(role, func(t *testing.T) {
+			c := start(t)
+			c.AddNodes(contested()...)
+			replicas := []*Berth{c.Berth(lease), c.Berth(lease)}
+			if (owner(t, replicas) == replicas[0]) != (role == "owner") {
+				slices.Reverse(replicas)
+			}
+			connected, well := replicas[0], replicas[1]
+			c.Schedule(everyPod(ServiceOf(t, connected, well)))
+			c.Provision(quick)
+			c.AddPods(Pod{Name: "first", Claims: Claims(10), Prefers: "overflow"})
+			c.WaitPlaced("first", 1)
+
+			connected.Sidecar.Kill()
+			died, pods := time.Now(), rivals()[1:]
+			c.AddPods(pods...)
+			c.WaitPlaced("app", 1)
+			took := time.Since(died)
+			if t.Logf("pods were bound again after %.1f s", took.Seconds()); took > 15*time.Second && !Race() {
+				t.Error("that is more than 15 s")
+			}
+			c.WaitPlaced("app", len(pods))
+			c.WaitProvisioned()
+			equal(t, "over-commits", c.OverCommits(), 0)
+			connected.WaitMetric(0, "berth_ready")
+			well.WaitMetric(1, "berth_ledger_owner")
+		})
+	}
+}
+
 // Knative tells the function its port, and not the sidecar.
 func TestReplicasFindEachOtherOnThePortThatOnlyTheFunctionKnows(t *testing.T) {
 	c := start(t)
-	c.AddNodes(Node{Name: "overflow", Disk: SSD(10)})
+	c.AddNodes(contested()...)
 	var replicas []*Berth
 	for range 2 {
 		b := Serve(t, nil, "--feed=sidecar")
@@ -153,4 +192,8 @@ func TestReplicasFindEachOtherOnThePortThatOnlyTheFunctionKnows(t *testing.T) {
 	leader := owner(t, replicas)
 	holder := c.Kubectl("get", "lease/berth", "--output=jsonpath={.spec.holderIdentity}").Expect(t, 0).Stdout
 	equal(t, "the advertised address", "http://"+path.Dir(holder), leader.URL)
+
+	c.Schedule(Scheduler{URL: proxy(t, replicas)})
+	c.Provision(quick)
+	burst(t, c, rivals(), len(rivals()))
 }

@@ -23,4 +23,7 @@ const (
 	QuietTime = 3 * time.Second
 	// FallbackTime is how long storage pods are kept waiting for an owner.
 	FallbackTime = 15 * time.Second
+	// EndpointLag is how long a Service may go on choosing a replica that has turned unready.
+	// It covers three failed probes, 2 s apart, and the update of the endpoints.
+	EndpointLag = 10 * time.Second
 )

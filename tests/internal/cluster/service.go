@@ -4,8 +4,10 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // A service is a model of a Service's cluster IP. It passes each connection, as bytes, to the next
@@ -34,6 +36,33 @@ func newService(t testing.TB) *service {
 		}
 	}()
 	return s
+}
+
+// ServiceOf returns the URL of a Service whose replicas are probed as the shipped Deployments' are: every 2 s,
+// and out after three failures. A new connection always goes to the first replica that is still in.
+func ServiceOf(t testing.TB, replicas ...*Berth) string {
+	t.Helper()
+	s, failures := newService(t), make([]int, len(replicas))
+	probe := func() {
+		var chosen []string
+		for i, replica := range slices.Backward(replicas) {
+			failures[i]++
+			if _, err := Fetch(replica.URL+"/health/readiness", nil); err == nil {
+				failures[i] = 0
+			}
+			if failures[i] < 3 {
+				chosen = []string{strings.TrimPrefix(replica.URL, "http://")}
+			}
+		}
+		s.setBackends(chosen)
+	}
+	probe()
+	go func() {
+		for ticks := time.Tick(2 * time.Second); t.Context().Err() == nil; <-ticks {
+			probe()
+		}
+	}()
+	return "http://" + s.Addr().String()
 }
 
 func (s *service) setBackends(addresses []string) {
