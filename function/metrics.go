@@ -117,9 +117,10 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 
 func (s *service) observeState(in *instruments) {
 	var (
-		ready    = in.gauge("berth.ready", "", "1 if the function needs no feed, or has a synced and fresh one.")
+		ready    = in.gauge("berth.ready", "", "1 if the function passes its readiness probe.")
 		age      = in.gauge("berth.snapshot.age", "s", "Time since the feed last vouched for the snapshot.")
 		objects  = in.gauge("berth.snapshot.objects", "", "Objects in the snapshot.")
+		outage   = in.gauge("berth.snapshot.outage", "", "1 while the sidecar cannot list or watch an optional kind.")
 		promises = in.gauge("berth.promises", "", "Claims whose bytes are promised.")
 		promised = in.gauge("berth.promised", "By", "Bytes promised to claims and not yet missing from a node's figure.")
 		owner    = in.gauge("berth.ledger.owner", "", "1 if this replica owns the ledger, or shares it with none.")
@@ -139,6 +140,9 @@ func (s *service) observeState(in *instruments) {
 		o.ObserveFloat64(owner, flag[role == roleAlone || role == roleOwner || role == roleNewOwner])
 		for kind, count := range stats.Objects {
 			o.ObserveFloat64(objects, float64(count), label("kind", string(kind)))
+		}
+		for kind, out := range s.outages.byKind() {
+			o.ObserveFloat64(outage, flag[out], label("kind", string(kind)))
 		}
 		o.ObserveFloat64(promises, float64(stats.Holds), label("state", "held"))
 		o.ObserveFloat64(promises, float64(stats.Reservations), label("state", "reserved"))

@@ -49,6 +49,7 @@ type service struct {
 	bodies    bodyBudget
 	ownership ownership
 	deferrals deferrals
+	outages   *outages
 	// heartbeat is the last one, or nil.
 	heartbeat atomic.Pointer[heartbeat]
 	// wakeOwed is set for pods that were deferred without the engine's knowledge.
@@ -87,7 +88,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 		config.Mode = engine.NoSnapshot
 	}
 
-	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), failed: make(chan error, 1)}
+	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), outages: newOutages(), failed: make(chan error, 1)}
 	if s.Telemetry, err = telemetry.Start(ctx, "berth", loaded.LogLevel); err != nil {
 		return nil, err
 	}

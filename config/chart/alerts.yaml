@@ -14,6 +14,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: This replica's sidecar is down, or cannot watch the API server.
+  - alert: BerthCannotWatchKind
+    expr: max by (kind) (berth_snapshot_outage) == 1
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: A sidecar cannot list or watch this kind, so pods that depend on it may wait. Its log has the cause.
   - alert: BerthLedgerHasNoOwner
     expr: sum(berth_ledger_owner) == 0
     for: 1m

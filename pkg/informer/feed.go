@@ -32,6 +32,8 @@ type feed struct {
 	// announced is the owner in the last heartbeat.
 	announced events.Owner
 	failing   bool
+	// wellSince is zero unless the API server answers and the required kinds are current.
+	wellSince time.Time
 }
 
 func (f *feed) run(ctx context.Context) {
@@ -46,7 +48,9 @@ func (f *feed) run(ctx context.Context) {
 		case <-f.mirror.changed:
 		}
 		if err := f.step(ctx); err != nil && ctx.Err() == nil {
-			f.telemetry.Log.Warn("starting a new stream", zap.Error(err))
+			if !errors.Is(err, errOverdue) {
+				f.telemetry.Log.Warn("starting a new stream", zap.Error(err))
+			}
 			f.stream = nil
 			if errors.Is(err, events.ErrInvalid) {
 				pace.Sleep(ctx, 5*time.Second)
@@ -55,15 +59,27 @@ func (f *feed) run(ctx context.Context) {
 	}
 }
 
+// healthy reports whether the mirror is, to the best of our knowledge and but for its outages, the cluster.
+func (f *feed) healthy(now time.Time) bool {
+	if !f.reached.Within(probeTimeout) || !f.mirror.requiredCurrent(now) {
+		f.wellSince = time.Time{}
+		return false
+	}
+	if f.wellSince.IsZero() {
+		f.wellSince = now
+	}
+	return f.mirror.reviewOptional(now, f.wellSince) && f.scheduler.started()
+}
+
 // step sends whatever is due. An error means that the stream is lost.
 func (f *feed) step(ctx context.Context) error {
-	healthy := f.healthy()
+	healthy := f.healthy(time.Now())
 	updates, continuous := f.mirror.takeChanges()
 	if !continuous {
 		f.stream = nil
 	}
-	opening := f.stream == nil
-	if opening {
+	syncing := f.stream == nil
+	if syncing {
 		if !healthy {
 			return nil
 		}
@@ -71,7 +87,7 @@ func (f *feed) step(ctx context.Context) error {
 	}
 	// A heartbeat vouches for all before it. One ends each sync, so that no function
 	// has a snapshot without knowing whether it shares the ledger.
-	beat := healthy && (opening || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Owner() != f.announced)
+	beat := healthy && (syncing || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Owner() != f.announced)
 	if beat {
 		updates = append(updates, update{eventType: events.Heartbeat})
 	}
@@ -87,7 +103,7 @@ func (f *feed) step(ctx context.Context) error {
 	if beat {
 		f.election.Acknowledged()
 	}
-	if opening {
+	if syncing {
 		f.telemetry.Log.Info("synced", zap.Int("events", count), zap.Duration("took", time.Since(started)))
 	}
 	return nil
@@ -117,9 +133,12 @@ func (f *feed) heartbeat(owner events.Owner) event.Event {
 	return beat
 }
 
-// deliver repeats a batch until the sink has taken or refused it.
+// errOverdue ends a stream, because a heartbeat that was kept waiting would vouch for a state that has passed.
+var errOverdue = errors.New("the function has taken no events for too long")
+
+// deliver repeats a batch until the sink has taken or refused it, or it is overdue.
 func (f *feed) deliver(ctx context.Context, batch []event.Event) error {
-	for {
+	for started := time.Now(); time.Since(started) < events.LapseTime; {
 		err := f.send(ctx, batch)
 		if err == nil {
 			f.failing = false
@@ -134,6 +153,7 @@ func (f *feed) deliver(ctx context.Context, batch []event.Event) error {
 		}
 		f.failing = true
 	}
+	return errOverdue
 }
 
 func (f *feed) send(ctx context.Context, batch []event.Event) error {

@@ -25,7 +25,6 @@ const probeTimeout = 3 * time.Second
 type Informer struct {
 	cluster   *Cluster
 	telemetry *telemetry.Telemetry
-	resources []Resource
 	mirror    *mirror
 	sink      events.Sink
 	// election is nil without a Lease.
@@ -43,9 +42,8 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 	if err != nil {
 		return nil, err
 	}
-	resources := Resources(s.Domain())
 	in := &Informer{
-		cluster: cluster, telemetry: t, resources: resources, mirror: newMirror(len(resources)),
+		cluster: cluster, telemetry: t, mirror: newMirror(Resources(s.Domain())),
 		sink: sink, election: writer.NewElection(cluster, s, t.Log), waker: writer.NewWaker(cluster, s.WakeObject, t.Log),
 	}
 	if s.RouteLease.Name != "" {
@@ -59,8 +57,8 @@ func (in *Informer) Run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, zapr.NewLogger(in.telemetry.Log))
 	var running sync.WaitGroup
 	defer running.Wait()
-	for i, r := range in.resources {
-		w := &watcher{r, in.cluster, in.mirror, in.mirror.tables[i], in.telemetry.Log}
+	for _, t := range in.mirror.tables {
+		w := &watcher{cluster: in.cluster, mirror: in.mirror, table: t, log: in.telemetry.Log}
 		running.Go(func() { w.run(ctx) })
 	}
 	running.Go(func() { in.probe(ctx) })
@@ -90,11 +88,6 @@ func (in *Informer) probe(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// healthy reports whether the mirror is, to the best of our knowledge, the cluster.
-func (in *Informer) healthy() bool {
-	return in.reached.Within(probeTimeout) && in.mirror.current() && in.scheduler.started()
 }
 
 func (in *Informer) news() events.News {

@@ -2,6 +2,7 @@ package informer
 
 import (
 	"bytes"
+	"hash/maphash"
 	"sync"
 
 	"github.com/berth/berth/pkg/events"
@@ -12,13 +13,15 @@ import (
 const maxDeletes = 50_000
 
 // A mirror holds the cluster's trimmed objects, and what of them the function has not
-// been sent. Changes coalesce by key, so a slow function costs no unbounded memory.
+// been sent. Puts coalesce by key, so a slow function costs no unbounded memory.
 type mirror struct {
 	// changed has room for one signal that there is something to send.
 	changed chan struct{}
+	seed    maphash.Seed
 
 	// mu guards the fields below, and those of the tables.
-	mu     sync.Mutex
+	mu sync.Mutex
+	// tables has one table for each resource, in the order in which they are sent.
 	tables []*table
 	// streaming is set while the function has, or is being sent, a state to which changes apply.
 	streaming bool
@@ -27,18 +30,32 @@ type mirror struct {
 
 // A table is one resource's part of the mirror.
 type table struct {
-	// objects and unsent are keyed by namespace and name.
-	objects map[string]stored
-	unsent  map[string]update
+	Resource
+	// objects and unsentPuts are keyed by namespace and name.
+	objects    map[string]stored
+	unsentPuts map[string][]byte
+	// unsentDeletes do not coalesce: the volume of a claim that has come and gone may still be made.
+	unsentDeletes [][]byte
 	// listing counts the lists, so that one can tell what it has not seen.
 	listing uint32
-	// current is set while the table is complete and a watch keeps it so.
-	current bool
+	health
 }
 
 type stored struct {
 	data    []byte
 	listing uint32
+	// uidHash tells an object from one that is made again under its name.
+	uidHash uint32
+}
+
+// A sighting is an object as a list or a watch shows it.
+type sighting struct {
+	key, uid string
+	// data is the trimmed JSON, or nil if the object bears on no decision.
+	data    []byte
+	deleted bool
+	// urgent is unset if the change can wait for the feed's next tick, and share a request with others.
+	urgent bool
 }
 
 // An update is an event before it has its place in a stream.
@@ -47,50 +64,52 @@ type update struct {
 	data      []byte
 }
 
-func newMirror(tables int) *mirror {
-	m := &mirror{changed: make(chan struct{}, 1)}
-	for range tables {
-		m.tables = append(m.tables, &table{objects: map[string]stored{}, unsent: map[string]update{}})
+func newMirror(resources []Resource) *mirror {
+	m := &mirror{changed: make(chan struct{}, 1), seed: maphash.MakeSeed()}
+	for _, r := range resources {
+		m.tables = append(m.tables, &table{Resource: r, objects: map[string]stored{}, unsentPuts: map[string][]byte{}})
 	}
 	return m
 }
 
-// set stores an object's trimmed JSON, or deletes it if that is nil. No change sends nothing.
-// A change that is not urgent waits for the feed's next tick, and so shares a request with others.
-func (m *mirror) set(t *table, key string, data []byte, urgent bool) {
+// see brings one object up to date. No change sends nothing.
+func (m *mirror) see(t *table, s sighting) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	old, had := t.objects[key]
-	switch {
-	case data == nil && had:
-		m.remove(t, key)
-	case data == nil:
-	case bytes.Equal(data, old.data):
-		t.objects[key] = stored{old.data, t.listing}
-	default:
-		t.objects[key] = stored{data, t.listing}
-		m.queue(t, key, update{events.ObjectPut, data})
+	uidHash := uint32(maphash.String(m.seed, s.uid))
+	old, had := t.objects[s.key]
+	if had && (s.data == nil || old.uidHash != uidHash) {
+		m.remove(t, s.key, old.data)
+		old.data = nil
 	}
-	if urgent && len(t.unsent) > 0 {
+	switch {
+	case s.data == nil:
+	case s.deleted:
+		m.remove(t, s.key, s.data)
+	case bytes.Equal(s.data, old.data):
+		t.objects[s.key] = stored{old.data, t.listing, uidHash}
+	default:
+		t.objects[s.key] = stored{s.data, t.listing, uidHash}
+		if m.streaming {
+			t.unsentPuts[s.key] = s.data
+		}
+	}
+	if s.urgent && len(t.unsentPuts)+len(t.unsentDeletes) > 0 {
 		pace.Signal(m.changed)
 	}
 }
 
-func (m *mirror) remove(t *table, key string) {
-	m.queue(t, key, update{events.ObjectDelete, t.objects[key].data})
+func (m *mirror) remove(t *table, key string, lastState []byte) {
 	delete(t.objects, key)
-	if m.deletes++; m.deletes > maxDeletes {
-		m.streaming = false
-	}
-}
-
-func (m *mirror) queue(t *table, key string, u update) {
+	delete(t.unsentPuts, key)
 	if m.streaming {
-		t.unsent[key] = u
+		t.unsentDeletes = append(t.unsentDeletes, lastState)
+		m.deletes++
+		m.streaming = m.deletes <= maxDeletes
 	}
 }
 
-// beginList and endList enclose a list. Objects that were not set between them are gone.
+// beginList and endList enclose a list. Objects that were not seen between them are gone.
 func (m *mirror) beginList(t *table) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -102,40 +121,25 @@ func (m *mirror) endList(t *table) {
 	defer m.mu.Unlock()
 	for key, o := range t.objects {
 		if o.listing != t.listing {
-			m.remove(t, key)
+			m.remove(t, key, o.data)
 		}
 	}
-}
-
-func (m *mirror) setCurrent(t *table, current bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	t.current = current
-	pace.Signal(m.changed)
-}
-
-func (m *mirror) current() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, t := range m.tables {
-		if !t.current {
-			return false
-		}
-	}
-	return true
 }
 
 // takeAll returns the whole state, from which later changes are counted.
 func (m *mirror) takeAll() []update {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	size := 2
+	size := 3 // The sync's two ends and a heartbeat.
 	for _, t := range m.tables {
-		size += len(t.objects)
+		size += len(t.objects) + 1
 	}
-	updates := append(make([]update, 0, size+1), update{eventType: events.SyncBegin})
+	updates := append(make([]update, 0, size), update{eventType: events.SyncBegin})
 	for _, t := range m.tables {
-		t.unsent = map[string]update{}
+		t.unsentPuts, t.unsentDeletes = map[string][]byte{}, nil
+		if t.outageSent = t.outage; t.outage {
+			updates = append(updates, t.outageUpdate(events.ObjectPut))
+		}
 		for _, o := range t.objects {
 			updates = append(updates, update{events.ObjectPut, o.data})
 		}
@@ -145,18 +149,32 @@ func (m *mirror) takeAll() []update {
 }
 
 // takeChanges returns what has changed since the last take. It is false if only takeAll will do.
+// Deletions come first, so that a figure does not rise before the deletion behind it shows.
+// Only the end of an outage comes last, after the changes that it had kept back.
 func (m *mirror) takeChanges() (updates []update, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	var recoveries []update
 	for _, t := range m.tables {
-		if len(t.unsent) == 0 {
-			continue
+		for _, data := range t.unsentDeletes {
+			updates = append(updates, update{events.ObjectDelete, data})
 		}
-		for _, u := range t.unsent {
-			updates = append(updates, u)
+		t.unsentDeletes = nil
+	}
+	for _, t := range m.tables {
+		if t.outage && !t.outageSent {
+			updates = append(updates, t.outageUpdate(events.ObjectPut))
+		} else if !t.outage && t.outageSent {
+			recoveries = append(recoveries, t.outageUpdate(events.ObjectDelete))
 		}
-		t.unsent = map[string]update{}
+		t.outageSent = t.outage
+		for _, data := range t.unsentPuts {
+			updates = append(updates, update{events.ObjectPut, data})
+		}
+		if len(t.unsentPuts) > 0 {
+			t.unsentPuts = map[string][]byte{}
+		}
 	}
 	m.deletes = 0
-	return updates, m.streaming
+	return append(updates, recoveries...), m.streaming
 }

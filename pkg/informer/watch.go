@@ -18,25 +18,39 @@ import (
 	"github.com/berth/berth/pkg/object"
 )
 
-// absentRetry is how soon a CRD that is installed, or a right that is granted, is noticed.
-const absentRetry = 15 * time.Second
+const (
+	// A kind that is absent is asked for again after firstRetry, and then at ever longer intervals.
+	// lastRetry is how soon a CRD that is installed, or a right that is granted, is noticed.
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 15 * time.Second
+	// doubtedDenials is how many answers of 403 are put down to an API server that is starting.
+	doubtedDenials = 2
+)
+
+// A source is the part of a Cluster that a watcher uses.
+type source interface {
+	Visit(context.Context, Resource, func(runtime.Object) error) (version string, err error)
+	Watch(context.Context, Resource, metav1.ListOptions) (watch.Interface, error)
+	Lacks(context.Context, Resource) bool
+}
 
 // A watcher keeps one table of the mirror current. It is both the source and the store
 // of a client-go Reflector: the list goes to the table page by page, trimmed, so that
 // the cluster's whole objects are never in memory together.
 type watcher struct {
-	Resource
-	cluster *Cluster
+	cluster source
 	mirror  *mirror
 	table   *table
 	log     *zap.Logger
+	// listed is set once a list has succeeded. From then on, an error does not mean that there are no objects.
+	listed bool
 }
 
 func (w *watcher) run(ctx context.Context) {
-	source := &cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}
-	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, w), nil, w, cache.ReflectorOptions{
-		Name:            w.Resource.Resource,
-		TypeDescription: string(w.Kind),
+	calls := &cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}
+	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(calls, w), nil, w, cache.ReflectorOptions{
+		Name:            w.table.Resource.Resource,
+		TypeDescription: string(w.table.Kind),
 		// The default backs off for up to a minute, and storage pods wait all that while.
 		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 10, Cap: 3 * time.Second},
 	}).RunWithContext(ctx)
@@ -45,33 +59,46 @@ func (w *watcher) run(ctx context.Context) {
 // IsWatchListSemanticsUnSupported tells the Reflector to call list. It would gather a streamed one whole.
 func (*watcher) IsWatchListSemanticsUnSupported() bool { return true }
 
+func (w *watcher) setState(state watchState) { w.mirror.setState(w.table, state, time.Now()) }
+
+// list does not return while the kind is absent.
 func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	for first := true; ; first = false {
+	for denials, pause := 0, firstRetry; ; pause = min(2*pause, lastRetry) {
 		w.mirror.beginList(w.table)
-		version, err := w.cluster.Visit(ctx, w.Resource, func(item runtime.Object) error { return w.store(item, true) })
-		if err != nil && !w.Absent(err) {
-			return nil, err
-		}
-		w.mirror.endList(w.table)
-		if err == nil {
+		version, err := w.cluster.Visit(ctx, w.table.Resource, func(item runtime.Object) error { return w.store(item, false) })
+		denied := apierrors.IsForbidden(err)
+		switch {
+		case err == nil:
+			w.listed = true
+			w.mirror.endList(w.table)
 			return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
+		case !w.table.Absent(err) || w.listed && (denied || !w.cluster.Lacks(ctx, w.table.Resource)):
+			w.setState(failing)
+			return nil, err
+		case denied && denials < doubtedDenials:
+			denials++
+		default:
+			if denied && denials == doubtedDenials {
+				w.log.Warn("going on without a resource", zap.String("resource", w.table.Resource.Resource), zap.Error(err))
+				denials++
+			}
+			w.listed = false
+			w.mirror.endList(w.table)
+			w.setState(following)
 		}
-		if first && apierrors.IsForbidden(err) {
-			w.log.Warn("going on without a resource", zap.String("resource", w.Resource.Resource), zap.Error(err))
-		}
-		w.mirror.setCurrent(w.table, true)
-		if !pace.Sleep(ctx, absentRetry) {
+		if !pace.Sleep(ctx, pause) {
 			return nil, ctx.Err()
 		}
 	}
 }
 
 func (w *watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	opened, err := w.cluster.Watch(ctx, w.Resource, options)
-	w.mirror.setCurrent(w.table, err == nil || w.Absent(err))
+	opened, err := w.cluster.Watch(ctx, w.table.Resource, options)
 	if err != nil {
+		w.setState(failing)
 		return nil, err
 	}
+	w.setState(following)
 	return observedWatch{opened, w}, nil
 }
 
@@ -82,37 +109,38 @@ type observedWatch struct {
 }
 
 func (o observedWatch) Stop() {
-	o.watcher.mirror.setCurrent(o.watcher.table, false)
+	o.watcher.setState(opening)
 	o.Interface.Stop()
 }
 
 // store leaves out an object that it cannot read, so that one such object does not stop the feed.
-func (w *watcher) store(item runtime.Object, present bool) error {
+func (w *watcher) store(item runtime.Object, deleted bool) error {
 	accessor, err := meta.Accessor(item)
 	if err != nil {
 		return err
 	}
-	key := object.Key{Namespace: accessor.GetNamespace(), Name: accessor.GetName()}.String()
-	var trimmed object.Object
-	if present {
-		if trimmed, err = kube.Trim(w.Kind, item); err != nil {
-			w.log.Warn("leaving out an object", zap.String("object", key), zap.Error(err))
-		}
+	seen := sighting{
+		key: object.Key{Namespace: accessor.GetNamespace(), Name: accessor.GetName()}.String(),
+		uid: string(accessor.GetUID()), deleted: deleted,
 	}
-	var data []byte
+	trimmed, err := kube.Trim(w.table.Kind, item)
+	if err != nil {
+		w.log.Warn("leaving out an object", zap.String("object", seen.key), zap.Error(err))
+	}
 	if trimmed != nil {
-		data = object.Encode(trimmed)
+		seen.data = object.Encode(trimmed)
 	}
 	// Most events are of pods, but a request can be waiting only for one that is pending and has claims.
 	pod, _ := trimmed.(*object.Pod)
-	w.mirror.set(w.table, key, data, w.Kind != object.KindPod || pod != nil && len(pod.Volumes) > 0)
+	seen.urgent = w.table.Kind != object.KindPod || pod != nil && len(pod.Volumes) > 0
+	w.mirror.see(w.table, seen)
 	return nil
 }
 
 // These implement cache.ReflectorStore, whose signatures are untyped.
 
-func (w *watcher) Add(item any) error        { return w.store(item.(runtime.Object), true) }
-func (w *watcher) Update(item any) error     { return w.store(item.(runtime.Object), true) }
-func (w *watcher) Delete(item any) error     { return w.store(item.(runtime.Object), false) }
+func (w *watcher) Add(item any) error        { return w.store(item.(runtime.Object), false) }
+func (w *watcher) Update(item any) error     { return w.store(item.(runtime.Object), false) }
+func (w *watcher) Delete(item any) error     { return w.store(item.(runtime.Object), true) }
 func (*watcher) Replace([]any, string) error { return nil }
 func (*watcher) Resync() error               { return nil }

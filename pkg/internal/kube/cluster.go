@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,6 +92,25 @@ func (c *Cluster) Host() string { return c.host }
 // Watch opens a watch on a resource in all namespaces.
 func (c *Cluster) Watch(ctx context.Context, r Resource, options metav1.ListOptions) (watch.Interface, error) {
 	return c.listWatch(r).WatchWithContext(ctx, options)
+}
+
+// Lacks is true only if an API server that has finished starting says that it does not serve the resource.
+func (c *Cluster) Lacks(ctx context.Context, r Resource) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	client := c.Client.Discovery().RESTClient()
+	if client.Get().AbsPath("/readyz").Do(ctx).Error() != nil {
+		return false
+	}
+	root := "/apis"
+	if r.Group == corev1.GroupName {
+		root = "/api"
+	}
+	var served metav1.APIResourceList
+	if err := client.Get().AbsPath(root, r.Group, r.Version).Do(ctx).Into(&served); err != nil {
+		return apierrors.IsNotFound(err)
+	}
+	return !slices.ContainsFunc(served.APIResources, func(s metav1.APIResource) bool { return s.Name == r.Resource })
 }
 
 func (c *Cluster) listWatch(r Resource) *cache.ListWatch {

@@ -63,6 +63,10 @@ func trimPlaced(pod *corev1.Pod) (object.Object, error) {
 		Runner:   pod.Labels[placement.RunnerLabel],
 		SameNode: pod.Annotations[placement.SameNodeAnnotation],
 	}
+	// Only a pod with claims can have held any, and so has to be told from a namesake.
+	if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
+		placed.UID = string(pod.UID)
+	}
 	hasSwitch := func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == placement.SameNodeVariable })
 	}
