@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +14,6 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/kelseyhightower/envconfig"
 	"github.com/spf13/pflag"
-
-	"github.com/berth/berth/pkg/placement"
 )
 
 const configKey = "config"
@@ -47,7 +43,7 @@ func AddFlags(flags *pflag.FlagSet, scope Scope) Sources {
 // Load reads and checks all settings. Its error lists every fault, one a line.
 func (src Sources) Load() (*Settings, error) {
 	var env environment
-	if err := errors.Join(envconfig.Process(prefix, &env.prefixed), envconfig.Process("", &env.foreign)); err != nil {
+	if err := envconfig.Process("", &env); err != nil {
 		return nil, err
 	}
 	env.ListenAddress, env.Port = cmp.Or(src.Variables["LISTEN_ADDRESS"], env.ListenAddress), cmp.Or(src.Variables["PORT"], env.Port)
@@ -67,6 +63,7 @@ func (src Sources) Load() (*Settings, error) {
 		l.readDocument(s.content, fromFile, strconv.Quote(s.file))
 	}
 	l.readEnvironment(src.Variables)
+	l.warnOfUnknownVariables(src.Variables)
 	for i, k := range l.keys {
 		if text, given := src.flag(k.name); given {
 			l.set(i, value{text: strings.TrimSpace(text)}, fromFlag, "--"+k.name)
@@ -145,40 +142,6 @@ func (l *loader) readDocument(content []byte, source Source, name string) {
 		case !line.empty:
 			l.set(i, line.value, source, where)
 		}
-	}
-}
-
-// serviceLink matches the variables that Kubernetes makes for a Service whose name begins with berth.
-var serviceLink = regexp.MustCompile(`_(SERVICE_(HOST|PORT(_.+)?)|PORT(_\d+_(TCP|UDP|SCTP)(_.+)?)?)$`)
-
-func (l *loader) readEnvironment(overlay map[string]string) {
-	unknown := map[string]bool{}
-	for _, pair := range slices.AppendSeq(os.Environ(), maps.Keys(overlay)) {
-		name, _, _ := strings.Cut(pair, "=")
-		if strings.HasPrefix(name, prefix+"_") && name != variableOf(configKey) && !serviceLink.MatchString(name) {
-			unknown[name] = true
-		}
-	}
-	for i, k := range l.keys {
-		variable := variableOf(k.name)
-		delete(unknown, variable)
-		text := cmp.Or(overlay[variable], k.env)
-		switch {
-		case text == "":
-			continue
-		case k.name == legacyKey:
-			text = "true"
-		case k.name == sameNodeKey:
-			on, warning := placement.ParseSwitch(text)
-			if text = strconv.FormatBool(on); warning != "" {
-				l.Warnings = append(l.Warnings, warning)
-			}
-		}
-		l.set(i, value{text: strings.TrimSpace(text)}, fromEnvironment, variable)
-	}
-	for _, name := range slices.Sorted(maps.Keys(unknown)) {
-		nearest := l.nearest(strings.TrimPrefix(name, prefix), fromEnvironment)
-		l.Warnings = append(l.Warnings, fmt.Sprintf("unknown variable %.64q is ignored; the nearest is %s", name, nearest))
 	}
 }
 

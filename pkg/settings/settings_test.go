@@ -76,6 +76,21 @@ func TestEveryKeyHasItsVariable(t *testing.T) {
 	}
 }
 
+func TestOverlayBeatsTheProcessUnlessEmpty(t *testing.T) {
+	t.Setenv("BERTH_DEFAULT_DIVISOR", "bad")
+	t.Setenv("BERTH_SCORING", "spread")
+	t.Setenv("BERTH_POOLS", "")
+	const odd = "a \"b\" `c` \\d\xff"
+	s, err := Sources{Variables: map[string]string{"BERTH_DEFAULT_DIVISOR": "2", "BERTH_SCORING": "", "BERTH_POOLS": "a:b", "BERTH_RECORD": odd}}.Load()
+	if err != nil || s.DefaultDivisor != 2 || s.Scoring != placement.Spread || s.Pools["a"] != "b" || s.Record != odd {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	_, err = Sources{Variables: map[string]string{"BERTH_FEED": "kafka"}}.Load()
+	if err == nil || !strings.Contains(err.Error(), "(BERTH_DEFAULT_DIVISOR)") || !strings.Contains(err.Error(), "(BERTH_FEED)") {
+		t.Errorf("got %v, want both faults", err)
+	}
+}
+
 func TestListenFallsBackOnKnativesVariables(t *testing.T) {
 	for _, step := range [][3]string{{"PORT", "", ":8000"}, {"PORT", "8080", ":8080"}, {"LISTEN_ADDRESS", "[::1]:1", "[::1]:1"}, {"BERTH_LISTEN", ":2", ":2"}} {
 		t.Setenv(step[0], step[1])
