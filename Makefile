@@ -9,7 +9,7 @@ RELEASE       := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/
 LINT_PREFIX   := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(LINT_PREFIX)/bin/golangci-lint
 
-.PHONY: help build test test-short lint check bench soak fuzz image push
+.PHONY: help build test test-short lint promises check bench soak fuzz image push
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -18,6 +18,7 @@ build: ## Build bin/berth
 	$(RELEASE) -o bin/berth ./cmd/berth
 
 test: ## Run all tests, installing etcd and Kubernetes if they are missing; TESTFLAGS=-race for races
+	go test -C tests/api -count=1 $(TESTFLAGS) ./...
 	go test -count=1 -timeout=60m $(TESTFLAGS) ./...
 
 test-short: ## Run the tests that need no control plane
@@ -28,7 +29,12 @@ lint: $(GOLANGCI_LINT) ## Compile, vet and lint everything, tests included
 	go build ./...
 	go vet ./...
 	go mod tidy -diff
+	cd tests/api && go vet ./... && go mod tidy -diff
 	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/.lint-cache $(GOLANGCI_LINT) run ./...
+
+promises: ## Check that the released API, names, settings and recordings still work
+	go test -count=1 -run='^TestReleased' ./tests
+	go test -C tests/api -count=1 ./...
 
 check: ## The gate: lint, then all tests
 	bash .ci/run
