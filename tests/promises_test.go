@@ -45,8 +45,9 @@ func releasedNames(t *testing.T, kind string) (names [][]string) {
 func TestReleasedRecordingReplays(t *testing.T) {
 	t.Parallel()
 	recording := readReleased(t, "recording.jsonl")
-	outcome := Run(t, "replay", released+"recording.jsonl").Expect(t, 0,
-		fmt.Sprintf("%d events, %d decisions, 0 differences", strings.Count(recording, "\n"), strings.Count(recording, "local.berth.decision")))
+	// One result is corrected: a pod that is asked about twice keeps its full hold, as its first write may still come.
+	outcome := Run(t, "replay", released+"recording.jsonl").Expect(t, 1, "predicate for default/retried-fits-100",
+		fmt.Sprintf("%d events, %d decisions, 1 difference\n", strings.Count(recording, "\n"), strings.Count(recording, "local.berth.decision")))
 	equal(t, "warnings", outcome.Stderr, "")
 
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(recording)), func(line string) bool { return strings.Contains(line, "local.berth.ledger") })

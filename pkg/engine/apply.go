@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
@@ -57,13 +59,18 @@ func (e *Engine) apply(change Change) {
 		e.replace()
 		e.checkpoint()
 	case change.Op == Heartbeat && e.staged == nil:
-		e.heard, e.wake = e.now, e.wake || !e.fresh()
+		if !e.fresh() {
+			e.notice(feedRecovered)
+		}
+		e.ledger.Vouch()
+		e.ledger.Reckon()
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
 		e.staged.Set(e.known.Reuse(change.Object), change.Op == Put)
 	default:
 		e.update(change.Object, change.Op == Put)
+		e.ledger.Reckon()
 		e.record(Entry{Change: &change})
 	}
 }
@@ -74,64 +81,116 @@ func (e *Engine) update(o object.Object, present bool) {
 	switch o := o.(type) {
 	case *object.Node:
 		e.known.Set(o, present)
-		e.refresh(e.nodes.Set(key.Name, e.known.Nodes[key])...)
+		e.publish(e.nodes.Set(key.Name, e.known.Nodes[key])...)
 	case *object.Pod:
 		before := e.known.Pending[key]
 		_, wasPlaced := e.known.Placed[key]
 		e.known.Set(o, present)
 		e.podChanged(before)
 		if present && len(o.Volumes) > 0 {
-			e.reconsider()
+			e.notice(objectArrived)
 		}
 		if present && o.NodeName != "" && !wasPlaced {
 			e.countBinding(o)
 		}
 	case *object.Claim:
+		if last := e.known.Claims[key]; !present && o.SelectedNode != "" && (last == nil || last.SelectedNode == "" || o.UID != "" && o.UID != last.UID) {
+			// The deletion is the first news of its node, so no figure can be taken to show its volume.
+			unseen := *o
+			unseen.Created = e.now
+			e.update(&unseen, true)
+		}
 		before := e.known.Claims[key]
 		e.known.Set(o, present)
-		e.claimChanged(key, before, e.known.Claims[key])
-		e.reconsider()
+		e.claimChanged(before, e.known.Claims[key])
+		e.notice(objectArrived)
+	case *object.Volume:
+		before := e.known.Volumes[key]
+		if !present && before == nil {
+			before = o // It has come and gone unseen.
+		}
+		e.known.Set(o, present)
+		e.volumeChanged(before, e.known.Volumes[key])
 	case *object.Capacity:
 		e.known.Set(o, present)
-		e.refresh(e.nodes.SetCapacity(key, e.known.Capacities[key])...)
+		e.publish(e.nodes.SetCapacity(key, e.known.Capacities[key])...)
 	case *object.StorageClass, *object.Driver:
 		e.known.Set(o, present)
 		e.reclassify()
-		e.wake = true
+		e.notice(classesChanged)
 	default:
 		e.known.Set(o, present)
+		e.ledger.SetBlind(e.known.Failing(object.KindCapacity))
 	}
 }
 
-// replace swaps in the staged snapshot. The ledger outlives it and takes the
-// differences in the order in which they happen: claims, pods, then figures.
+// podChanged follows a pod that was pending, and may no longer be.
+func (e *Engine) podChanged(before *object.Pod) {
+	if before == nil {
+		return
+	}
+	after := e.known.Pending[before.Key]
+	switch {
+	case after == nil || after.UID != before.UID:
+		e.ledger.Leave(before, e.known.Placed[before.Key].Node)
+		delete(e.searches, before.Key)
+	case after.NominatedNode != before.NominatedNode && after.NominatedNode != "":
+		e.ledger.Nominate(after, after.NominatedNode)
+	}
+}
+
+// publish hands the nodes' figures to the ledger.
+func (e *Engine) publish(nodes ...*state.Node) {
+	for _, n := range nodes {
+		e.ledger.Publish(n, e.catalog.Publications(n))
+		e.notice(objectArrived)
+	}
+}
+
+// replace swaps in the staged objects. The ledger outlives them, and takes the differences as one step.
 func (e *Engine) replace() {
 	before := e.known
 	e.known, e.staged = e.staged, nil
-	e.synced, e.heard, e.wake = true, e.now, true
-
-	tracked := e.catalog.Classes
+	e.ledger.SetBlind(e.known.Failing(object.KindCapacity))
+	e.ledger.Vouch()
+	e.nodes.Replace(e.known)
+	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
-	for key, claim := range before.Claims {
-		e.claimChanged(key, claim, e.known.Claims[key])
+	e.publish(slices.Collect(e.nodes.All())...)
+
+	differences(before.Volumes, e.known.Volumes, e.volumeChanged)
+	differences(before.Claims, e.known.Claims, e.claimChanged)
+	if e.synced && !maps.Equal(counted, e.catalog.Classes) {
+		e.chargeAll()
 	}
-	for key, claim := range e.known.Claims {
-		if before.Claims[key] == nil {
-			e.claimChanged(key, nil, claim)
-		}
-	}
-	e.reserveNewClasses(tracked)
 	for _, pod := range before.Pending {
 		e.podChanged(pod)
 	}
-	e.nodes.Replace(e.known)
-	e.refresh(slices.Collect(e.nodes.All())...)
+	e.ledger.Reckon()
+	e.synced = true
+	e.notice(feedRecovered)
+}
+
+// differences calls changed for every key of either map, with nil for what is missing.
+func differences[T object.Claim | object.Volume](before, after map[object.Key]*T, changed func(before, after *T)) {
+	for key, o := range before {
+		changed(o, after[key])
+	}
+	for key, o := range after {
+		if before[key] == nil {
+			changed(nil, o)
+		}
+	}
 }
 
 // reclassify follows a change to StorageClasses, drivers or the policy.
 func (e *Engine) reclassify() {
-	tracked := e.catalog.Classes
+	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
-	e.reserveNewClasses(tracked)
-	e.refresh(slices.Collect(e.nodes.All())...)
+	e.ledger.Lags = ledger.Lags{Annotated: e.config.CapacityLag, Published: e.config.CapacityLag}
+	e.publish(slices.Collect(e.nodes.All())...)
+	if !maps.Equal(counted, e.catalog.Classes) {
+		e.chargeAll()
+	}
+	e.ledger.Reckon()
 }

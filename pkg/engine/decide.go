@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -98,7 +99,7 @@ type Wait struct {
 
 // Decide answers at once. A Predicate that passes nodes holds the pod's bytes on them.
 func (e *Engine) Decide(req Request) Decision {
-	decision, _ := e.Try(req, settleTime)
+	decision, _ := e.Try(req, ledger.SettleTime)
 	return decision
 }
 

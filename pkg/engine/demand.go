@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -30,14 +32,14 @@ type demand struct {
 	needs []*need
 	// obstacle rejects every node, if it has a reason.
 	obstacle Rejection
-	// doubtful is set if the feed may just be late with something that the pod names.
-	doubtful bool
+	// late is something that the pod names and the feed may just be late with. It is zero if there is none.
+	late lateObject
 }
 
 // A need is the demand on one pool.
 type need struct {
-	pool   pool
-	column *column
+	pool   state.Pool
+	column *ledger.Column
 	bytes  uint64
 	// claims is empty for a need that comes from the pod's annotations.
 	claims []wanted
@@ -46,7 +48,7 @@ type need struct {
 	// tied is set if some claim has a selected or a source node.
 	tied bool
 	// own has the holds on the claims, which never count against the pod itself.
-	own   []*hold
+	own   []*ledger.Hold
 	scale placement.Scale
 	// annotations are the keys under which a Node in a request may publish the pool.
 	annotations []string
@@ -66,7 +68,6 @@ type wanted struct {
 func (d *demand) empty() bool { return len(d.needs) == 0 && d.obstacle.Reason == placement.Fits }
 
 func (d *demand) notReady(format, name string) {
-	d.doubtful = true
 	d.obstacle = reject(placement.NotReady, "", fmt.Sprintf(format, name))
 }
 
@@ -85,14 +86,25 @@ func (n *need) on(node []byte) uint64 {
 }
 
 // heldByOthers is what other pods hold in an account of the given node.
-func (n *need) heldByOthers(id int, a *account) uint64 {
-	held := a.held
+func (n *need) heldByOthers(id int, a *ledger.Account) uint64 {
+	held := a.Held
 	for _, h := range n.own {
-		if h.nodes.Has(id) {
+		if h.Nodes.Has(id) {
 			held -= h.Bytes
 		}
 	}
 	return held
+}
+
+// landingOfOthers is the part of heldByOthers that is known to come to the node.
+func (n *need) landingOfOthers(id int, a *ledger.Account) uint64 {
+	landing := a.Landing
+	for _, h := range n.own {
+		if h.Landing && h.Nodes.Has(id) {
+			landing -= h.Bytes
+		}
+	}
+	return landing
 }
 
 func (e *Engine) demandOf(pod *object.Pod, whole bool) *demand {
@@ -133,7 +145,7 @@ func (e *Engine) need(d *demand, storageClass string, class state.Class) *need {
 	}
 	n := &need{
 		pool:        class.Pool,
-		column:      e.columns[class.Pool],
+		column:      e.ledger.Column(class.Pool),
 		scale:       e.config.Scale(e.catalog.ScaleNames(storageClass, class)...),
 		annotations: e.catalog.AnnotationsOf(class.Pool),
 	}
@@ -178,18 +190,20 @@ func (e *Engine) claimDemand(pod *object.Pod) *demand {
 		// An ephemeral claim with another owner is left over from an earlier pod of the same name.
 		if claim == nil || volume.Template != nil && claim.OwnerUID != "" && pod.UID != "" && claim.OwnerUID != pod.UID {
 			d.notReady("claim %s is not known yet", key.String())
+			d.late = lateFor(pod)
 		} else if claim.Volume == "" {
-			e.want(d, claim, volume.Template != nil)
+			e.want(d, pod, claim, volume.Template != nil)
 		}
 	}
 	return d
 }
 
 // want adds an unbound claim to the demand, if its volume takes a node's own disk.
-func (e *Engine) want(d *demand, claim *object.Claim, ephemeral bool) {
+func (e *Engine) want(d *demand, pod *object.Pod, claim *object.Claim, ephemeral bool) {
 	name := e.catalog.ClassNameOf(&claim.ClaimSpec)
 	if name != "" && e.known.Classes[state.Named(name)] == nil {
 		d.notReady("StorageClass %s is not known yet", name)
+		d.late = lateFor(pod)
 		return
 	}
 	class, tracked := e.catalog.Classes[name]
@@ -204,16 +218,19 @@ func (e *Engine) want(d *demand, claim *object.Claim, ephemeral bool) {
 	if claim.Source != nil && class.DeviceClass != "" {
 		var found bool
 		w.source, found = e.known.NodeOf(*claim.Source)
-		// An unknown snapshot is no obstacle: its CRD may not be installed, or not be watched.
-		d.doubtful = d.doubtful || !found
-		if !found && claim.Source.Kind == object.KindClaim {
+		switch {
+		case found:
+		case claim.Source.Kind == object.KindClaim:
 			d.notReady("the source claim %s has no volume yet", claim.Source.String())
+		default:
+			// An unknown VolumeSnapshot is no obstacle: its CRD may not be installed, or not be watched.
+			d.late = cmp.Or(d.late, lateObject{Key: claim.Source.Key})
 		}
 	}
 	n.claims = append(n.claims, w)
 	n.bytes, n.largest = placement.Add(n.bytes, w.bytes), max(n.largest, w.bytes)
 	n.tied = n.tied || w.selected != "" || w.source != ""
-	if h := e.ledger.holds[claim.Key]; h != nil && h.pool == n.pool {
+	if h := e.ledger.HoldOn(claim.Key); h != nil && h.Pool == n.pool {
 		n.own = append(n.own, h)
 	}
 }

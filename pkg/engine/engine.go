@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -47,17 +48,12 @@ type Engine struct {
 	// known is empty until synced. staged gathers its replacement between Begin and End.
 	known, staged *state.Objects
 	synced        bool
-	heard         time.Time
 	catalog       state.Catalog
 	nodes         *state.Nodes
-	columns       map[pool]*column
-	accounts      map[*state.Node][]*account
-	ledger        ledger
-	// wake is set when a pending pod may fit where it did not.
-	wake bool
-	// turnedAway is set from when a pod is kept out for a temporary cause until the next wake.
-	turnedAway bool
-	searches   map[object.Key]search
+	ledger        *ledger.Ledger
+	waker
+	// awaited has the late objects, and the pods that name them, for which a request has waited in vain.
+	awaited map[lateObject]bool
 	// changed, if anyone waits, is closed when the answer to a request may differ.
 	changed  chan struct{}
 	bindings Bindings
@@ -68,7 +64,8 @@ type Engine struct {
 
 // New returns an engine that knows nothing yet.
 func New(config Config, clock func() time.Time) *Engine {
-	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), columns: map[pool]*column{}, accounts: map[*state.Node][]*account{}, ledger: newLedger(), searches: map[object.Key]search{}}
+	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), awaited: map[lateObject]bool{}}
+	e.ledger, e.searches = ledger.New(e.nodes), map[object.Key]search{}
 	e.reclassify()
 	return e
 }
@@ -84,8 +81,9 @@ func NewFixed(policy placement.Policy, objects []object.Object) *Engine {
 func (e *Engine) lock() {
 	e.mu.Lock()
 	e.now = e.clock()
+	e.ledger.SetClock(e.now)
 	if e.config.Mode == Live {
-		e.expire()
+		e.ledger.ExpireHolds()
 	}
 }
 
@@ -108,7 +106,7 @@ func (e *Engine) Ready() bool {
 }
 
 func (e *Engine) fresh() bool {
-	return e.hasSnapshot() && (e.config.Mode == Fixed || e.now.Sub(e.heard) <= staleAfter)
+	return e.hasSnapshot() && (e.config.Mode == Fixed || e.now.Sub(e.ledger.Heard()) <= staleAfter)
 }
 
 func (e *Engine) hasSnapshot() bool {

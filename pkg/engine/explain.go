@@ -2,9 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -47,34 +47,54 @@ type NodeVerdict struct {
 
 // Explain promises nothing.
 func (e *Engine) Explain(pod *object.Pod) Explanation {
-	e.lock()
-	defer e.unlock()
-	x := Explanation{Preference: e.prefer(pod)}
-	d := e.demandOf(pod, false)
+	x, d, v := e.judgeAll(pod)
+	slices.SortFunc(x.Nodes, func(a, b NodeVerdict) int { return cmp.Compare(a.Node, b.Node) })
+	// The pod's own holds never count against it.
+	v.Holds = slices.DeleteFunc(v.Holds, func(h ledger.Hold) bool {
+		return slices.ContainsFunc(pod.Volumes, func(volume object.PodVolume) bool { return pod.ClaimOf(volume) == h.Claim })
+	})
+	v.sortHolds()
 	for _, need := range d.needs {
 		n := Need{Class: need.pool.Name, Bytes: need.bytes}
 		for _, w := range need.claims {
 			n.Claims = append(n.Claims, WantedClaim{w.key, w.storageClass, w.bytes, w.ephemeral, w.source})
 		}
 		x.Needs = append(x.Needs, n)
-	}
 
-	byName := func(a, b object.Key) int { return cmp.Compare(a.Name, b.Name) }
-	all, passing := Request{Pod: pod}, Request{Pod: pod}
-	for _, key := range slices.SortedFunc(maps.Keys(e.known.Nodes), byName) {
-		all.Nodes = append(all.Nodes, Candidate{Name: []byte(key.Name)})
+		rows := map[string]ledger.Row{}
+		for _, row := range v.Rows {
+			if row.Pool == need.pool {
+				rows[row.Node] = row
+			}
+		}
+		for i := range x.Nodes {
+			verdict := &x.Nodes[i]
+			room := Room{Node: verdict.Node, Class: need.pool.Name}
+			if row, has := rows[verdict.Node]; has {
+				room = v.roomOf(row)
+			}
+			verdict.Rooms, verdict.Demands = append(verdict.Rooms, room), append(verdict.Demands, need.on([]byte(verdict.Node)))
+		}
+	}
+	return x
+}
+
+// judgeAll is the part of Explain that needs the lock: what a predicate and a prioritize over all nodes would do.
+func (e *Engine) judgeAll(pod *object.Pod) (Explanation, *demand, view) {
+	e.lock()
+	defer e.unlock()
+	count := e.nodes.Count()
+	x, d := Explanation{Preference: e.prefer(pod), Nodes: make([]NodeVerdict, 0, count)}, e.demandOf(pod, false)
+	all, passing := Request{Pod: pod, Nodes: make([]Candidate, 0, count)}, Request{Pod: pod, Nodes: make([]Candidate, 0, count)}
+	for id := range e.nodes.IDs() {
+		name := e.nodes.At(id).Name
+		all.Nodes, x.Nodes = append(all.Nodes, Candidate{Name: []byte(name)}), append(x.Nodes, NodeVerdict{Node: name})
 	}
 	result := e.filter(all, d, true)
 	for i, candidate := range all.Nodes {
-		verdict := NodeVerdict{Node: string(candidate.Name), Rejection: result.RejectionOf(i)}
-		for _, need := range d.needs {
-			verdict.Rooms = append(verdict.Rooms, e.roomOf(e.nodes.Named(verdict.Node), need.pool, need.own))
-			verdict.Demands = append(verdict.Demands, need.on(candidate.Name))
-		}
-		if verdict.Rejection == nil {
+		if x.Nodes[i].Rejection = result.RejectionOf(i); x.Nodes[i].Rejection == nil {
 			passing.Nodes = append(passing.Nodes, candidate)
 		}
-		x.Nodes = append(x.Nodes, verdict)
 	}
 	scores := e.score(passing)
 	for i := range x.Nodes {
@@ -82,5 +102,5 @@ func (e *Engine) Explain(pod *object.Pod) Explanation {
 			x.Nodes[i].Score, scores = scores[0], scores[1:]
 		}
 	}
-	return x
+	return x, d, e.viewLocked()
 }

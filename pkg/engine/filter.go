@@ -1,67 +1,12 @@
 package engine
 
 import (
+	"iter"
 	"slices"
-	"time"
 
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/placement"
 )
-
-// arrivalTime is how long a request waits for the feed to show a pod or what it names.
-const arrivalTime = 100 * time.Millisecond
-
-// predicate checks and holds in one step, or returns how long to wait before trying again.
-func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Duration) {
-	// A pod without a UID is a dry run. Any other can hold only as the snapshot
-	// shows it, so a made-up request promises nothing and cancels nothing.
-	mayHold := e.config.Mode == Live && !e.config.DryRun && e.fresh() && req.Pod.UID != "" && len(req.Pod.Volumes) > 0
-	pod, pending := req.Pod, e.known.Pending[req.Pod.Key]
-	genuine := mayHold && pending != nil && pending.UID == pod.UID
-	if genuine {
-		pod = pending
-	}
-	d := e.demandOf(pod, req.Whole)
-	if d.empty() {
-		return Decision{}, 0
-	}
-	if mayHold && !genuine && d.obstacle.Reason == placement.Fits {
-		d.notReady("pod %s is not known yet", pod.String())
-	}
-	if d.doubtful && e.config.Mode == Live && e.fresh() && waited < arrivalTime {
-		return Decision{}, arrivalTime - waited
-	}
-
-	result := e.filter(req, d, true)
-	if genuine {
-		var wait time.Duration
-		for _, need := range d.needs {
-			// Binpack scores on where the bytes really go, so it waits even where they all fit.
-			if result.contested || need.scale.Scoring == placement.Binpack && len(result.passed) > 0 {
-				wait = max(wait, e.settling(need))
-			}
-		}
-		if wait > 0 && waited < settleTime {
-			return Decision{}, min(wait, settleTime-waited)
-		}
-		e.withdraw(pod)
-		e.holdDemand(pod, d, result.passed)
-		// Old holds belong to pods that were turned down after berth. A retry shortens them.
-		e.wake = e.wake || result.contested && wait == 0
-	}
-	if result.passing == 0 {
-		for _, reason := range []placement.Reason{placement.NotReady, placement.Promised} {
-			if i := slices.IndexFunc(result.Rejections, func(r Rejection) bool { return r.Reason == reason }); i >= 0 {
-				result.Error = result.Rejections[i].Message
-			}
-		}
-		e.turnedAway = e.turnedAway || result.Error != "" && req.Pod.UID != ""
-		if genuine {
-			e.searchOn(pod, d, req.Nodes)
-		}
-	}
-	return result.Decision, 0
-}
 
 // preempt passes the nodes on which evicting pods can help. It leaves holds out: most
 // prove idle on any one node, and a pod turned down here is not retried when they end.
@@ -77,8 +22,8 @@ type filtered struct {
 	passing int
 	// passed has the passing nodes if they are the snapshot's.
 	passed state.NodeSet
-	// contested is set if some node failed on holds alone.
-	contested bool
+	// contested has the nodes that failed on holds alone.
+	contested state.NodeSet
 }
 
 // A fault is why a node fails. Its need is nil if the node itself is unknown.
@@ -114,8 +59,8 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 			}
 			continue
 		}
-		if f.reason == placement.Promised && !result.contested {
-			result.contested = j.fault(d, false).reason == placement.Fits
+		if f.reason == placement.Promised && j.fault(d, false).reason == placement.Fits {
+			result.contested.Add(j.id)
 		}
 		index := slices.Index(faults, f)
 		if index < 0 {
@@ -126,6 +71,21 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 		result.Rejections[index].Nodes++
 	}
 	return result
+}
+
+// fitting is those among some nodes of the snapshot that have room for the demand.
+func (e *Engine) fitting(d *demand, ids iter.Seq[int]) (fitting state.NodeSet) {
+	if d.empty() || d.obstacle.Reason != placement.Fits {
+		return nil
+	}
+	j := judge{candidate: &Candidate{}, fresh: true}
+	for id := range ids {
+		j.id, j.candidate.Name = id, append(j.candidate.Name[:0], e.nodes.At(id).Name...)
+		if j.fault(d, true).reason == placement.Fits {
+			fitting.Add(id)
+		}
+	}
+	return fitting
 }
 
 func (f fault) rejection() Rejection {
@@ -179,7 +139,7 @@ func (j *judge) fit(need *need, countHolds bool) placement.Reason {
 			return placement.Fits
 		}
 	}
-	a := need.column.at(j.id)
+	a := need.column.At(j.id)
 	known := a != nil && a.Figure.State != placement.Missing
 
 	var stated placement.Figure
@@ -200,9 +160,11 @@ func (j *judge) fit(need *need, countHolds bool) placement.Reason {
 	case !known:
 		return placement.NoAnnotation
 	}
-	promised := a.reserved
+	promised := a.Reserved
 	if countHolds {
 		promised = placement.Add(promised, need.heldByOthers(j.id, a))
+	} else {
+		promised = placement.Add(promised, need.landingOfOthers(j.id, a))
 	}
 	reason := a.Figure.Fit(bytes, promised)
 	if a.Maxima != nil && reason != placement.OutOfSpace && j.overMaximum(need, a.Maxima) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -24,6 +25,25 @@ type Stats struct {
 
 // Stats takes time in proportion to the number of nodes.
 func (e *Engine) Stats() Stats {
+	s, report := e.count()
+	s.Held, s.Reserved = map[string]uint64{}, map[string]uint64{}
+	for _, row := range report.Rows {
+		reserved := s.Reserved[row.Pool.Name]
+		for _, share := range row.Shares {
+			reserved = placement.Add(reserved, share.Bytes)
+		}
+		s.Reserved[row.Pool.Name], s.Held[row.Pool.Name] = reserved, 0
+		s.Reservations += len(row.Shares)
+	}
+	for _, h := range report.Holds {
+		s.Held[h.Pool.Name] = placement.Add(s.Held[h.Pool.Name], h.Bytes)
+		s.Holds++
+	}
+	return s
+}
+
+// count is the part of Stats that needs the lock.
+func (e *Engine) count() (Stats, ledger.Report) {
 	e.lock()
 	defer e.unlock()
 	s := Stats{
@@ -38,34 +58,19 @@ func (e *Engine) Stats() Stats {
 			object.KindVolumeSnapshot: len(e.known.VolumeSnapshots),
 			object.KindLogicalVolume:  len(e.known.LogicalVolumes),
 		},
-		Held:     map[string]uint64{},
-		Reserved: map[string]uint64{},
-		Holds:    len(e.ledger.holds),
 		Bindings: e.bindings,
 	}
 	if e.config.Mode == Live && e.synced {
-		s.Age = e.now.Sub(e.heard)
+		s.Age = e.now.Sub(e.ledger.Heard())
 	}
-	for n := range e.nodes.All() {
-		for _, a := range e.accounts[n] {
-			if a.Figure.State != placement.Missing {
-				s.Reserved[a.column.pool.Name] = placement.Add(s.Reserved[a.column.pool.Name], a.reserved)
-				s.Held[a.column.pool.Name] = 0
-				s.Reservations += len(a.unreleased())
-			}
-		}
-	}
-	for _, h := range e.ledger.holds {
-		s.Held[h.Name] = placement.Add(s.Held[h.Name], h.Bytes)
-	}
-	return s
+	return s, e.ledger.Report()
 }
 
 // A Room is one class on one node.
 type Room struct {
 	Node, Class string
 	Figure      placement.Figure
-	// Promises counts against the figure: reservations, less what the figure already shows, and holds.
+	// Promises counts against the figure: claims that it does not show yet, and holds.
 	Promises []Promise
 	// Scale is the class's scoring and divisor.
 	Scale placement.Scale
@@ -87,97 +92,85 @@ type Promise struct {
 	Held bool
 }
 
-// Rooms lists every class that a node publishes, by class and then by node.
-func (e *Engine) Rooms() []Room {
+// A view is a copy of what reports need, on which they work outside the lock.
+type view struct {
+	ledger.Report
+	catalog state.Catalog
+	policy  placement.Policy
+}
+
+func (e *Engine) view() view {
 	e.lock()
 	defer e.unlock()
-	var rooms []Room
-	scales := map[pool]placement.Scale{}
-	for n := range e.nodes.All() {
-		for _, a := range e.accounts[n] {
-			if a.Figure.State == placement.Missing {
-				continue
-			}
-			if _, ok := scales[a.column.pool]; !ok {
-				scales[a.column.pool] = e.scaleOf(a.column.pool)
-			}
-			room := e.roomOf(n, a.column.pool, nil)
-			room.Scale = scales[a.column.pool]
-			rooms = append(rooms, room)
+	return e.viewLocked()
+}
+
+func (e *Engine) viewLocked() view { return view{e.ledger.Report(), e.catalog, e.config.Policy} }
+
+// Rooms lists every class that a node publishes, by class and then by node.
+func (e *Engine) Rooms() []Room {
+	v := e.view()
+	v.sortHolds()
+	rooms, scales := make([]Room, len(v.Rows)), map[state.Pool]placement.Scale{}
+	for i, row := range v.Rows {
+		if _, ok := scales[row.Pool]; !ok {
+			scales[row.Pool] = v.scaleOf(row.Pool)
 		}
+		rooms[i] = v.roomOf(row)
+		rooms[i].Scale = scales[row.Pool]
 	}
 	slices.SortFunc(rooms, func(a, b Room) int { return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Node, b.Node)) })
 	return rooms
 }
 
-// scaleOf is the scale of a claim of the pool's first StorageClass.
-func (e *Engine) scaleOf(p pool) placement.Scale {
-	for _, name := range slices.Sorted(maps.Keys(e.catalog.Classes)) {
-		if class := e.catalog.Classes[name]; class.Pool == p {
-			return e.config.Scale(e.catalog.ScaleNames(name, class)...)
+func compareKeys(a, b object.Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// sortHolds spares roomOf most of its sorting.
+func (v *view) sortHolds() {
+	slices.SortFunc(v.Holds, func(a, b ledger.Hold) int { return compareKeys(a.Claim, b.Claim) })
+}
+
+func (v *view) roomOf(row ledger.Row) Room {
+	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure}
+	for i := range v.Holds {
+		if h := &v.Holds[i]; h.Nodes.Has(row.ID) && h.Pool == row.Pool {
+			room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})
 		}
 	}
-	return e.config.Scale(e.catalog.ScaleNames("", state.Class{Pool: p, DeviceClass: p.Name})...)
+	for _, share := range row.Shares {
+		room.Promises = append(room.Promises, Promise{Claim: share.Claim, Bytes: share.Bytes})
+	}
+	slices.SortFunc(room.Promises, func(a, b Promise) int { return compareKeys(a.Claim, b.Claim) })
+	return room
+}
+
+// scaleOf is the scale of a claim of the pool's first StorageClass.
+func (v *view) scaleOf(p state.Pool) placement.Scale {
+	for _, name := range slices.Sorted(maps.Keys(v.catalog.Classes)) {
+		if class := v.catalog.Classes[name]; class.Pool == p {
+			return v.policy.Scale(v.catalog.ScaleNames(name, class)...)
+		}
+	}
+	return v.policy.Scale(v.catalog.ScaleNames("", state.Class{Pool: p, DeviceClass: p.Name})...)
 }
 
 // ClassNames lists every name for disk that some node has: device classes, StorageClasses and pools.
 func (e *Engine) ClassNames() []string {
-	e.lock()
-	defer e.unlock()
-	published := map[pool]bool{}
-	for n := range e.nodes.All() {
-		for _, a := range e.accounts[n] {
-			published[a.column.pool] = published[a.column.pool] || a.Figure.State != placement.Missing
-		}
+	v := e.view()
+	published, names := map[state.Pool]bool{}, map[string]bool{}
+	for _, row := range v.Rows {
+		published[row.Pool], names[row.Pool.Name] = true, true
 	}
-	names := map[string]bool{}
-	for p, has := range published {
-		names[p.Name] = names[p.Name] || has
-	}
-	if published[e.catalog.DeviceClass(placement.DefaultClass).Pool] {
+	if published[v.catalog.DeviceClass(placement.DefaultClass).Pool] {
 		names[placement.DefaultClass] = true
 	}
-	for name, class := range e.catalog.Classes {
+	for name, class := range v.catalog.Classes {
 		if published[class.Pool] {
 			names[name], names[class.DeviceClass] = true, true
 		}
 	}
-	maps.DeleteFunc(names, func(name string, has bool) bool { return name == "" || !has })
+	delete(names, "")
 	return slices.Sorted(maps.Keys(names))
-}
-
-func (e *Engine) roomOf(n *state.Node, p pool, own []*hold) Room {
-	room := Room{Node: n.Name, Class: p.Name}
-	a := e.columns[p].at(n.ID)
-	if a == nil {
-		return room
-	}
-	room.Figure, room.Promises = a.Figure, a.unreleased()
-	if a.held > 0 {
-		for _, h := range e.ledger.holds {
-			if h.pool == p && h.nodes.Has(n.ID) && !slices.Contains(own, h) {
-				room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})
-			}
-		}
-	}
-	slices.SortFunc(room.Promises, func(a, b Promise) int { return cmp.Compare(a.Claim.String(), b.Claim.String()) })
-	return room
-}
-
-// unreleased shares out the bank, to bound claims first and then oldest first, and returns what is left.
-func (a *account) unreleased() []Promise {
-	var promises []Promise
-	bank := a.banked
-	for _, bound := range []bool{true, false} {
-		for _, r := range a.reservations {
-			if r.Bound != bound {
-				continue
-			}
-			if r.Bytes > bank {
-				promises = append(promises, Promise{Claim: r.Claim, Bytes: r.Bytes - bank})
-			}
-			bank = placement.Sub(bank, r.Bytes)
-		}
-	}
-	return promises
 }

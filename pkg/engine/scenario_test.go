@@ -48,7 +48,7 @@ func selected(c *object.Claim, node string) *object.Claim {
 
 func bound(c *object.Claim, node string) *object.Claim {
 	next := selected(c, node)
-	next.Volume = "pv-" + c.Name
+	next.Volume = "pv-" + c.UID
 	return next
 }
 
@@ -96,7 +96,11 @@ func (s *scenario) put(objects ...object.Object) {
 	}
 }
 
-func (s *scenario) remove(o object.Object) { s.Apply(Change{Delete, o}) }
+func (s *scenario) remove(objects ...object.Object) {
+	for _, o := range objects {
+		s.Apply(Change{Delete, o})
+	}
+}
 
 // pass moves the clock, with the feed alive.
 func (s *scenario) pass(d time.Duration) {
@@ -163,4 +167,22 @@ func (s *scenario) waits(req Request, waited, want time.Duration) {
 	if got != want {
 		s.Errorf("%s waits %v, want %v", req.Pod, got, want)
 	}
+}
+
+// volumeOf is the PersistentVolume that is made for a claim.
+func volumeOf(c *object.Claim, node string, at time.Time) *object.Volume {
+	return &object.Volume{Key: state.Named("pv-" + c.UID), Class: *c.Class, Size: c.Size, Sized: at.Truncate(time.Second), Claim: c.Key, ClaimUID: c.UID, Node: node}
+}
+
+func resized(c *object.Claim, gibs uint64) *object.Claim {
+	next := *c
+	next.Size = gibs * gib
+	return &next
+}
+
+// provision takes a claim to its volume, with no news of the figure.
+func (s *scenario) provision(c *object.Claim, node string) (*object.Claim, *object.Volume) {
+	volume := volumeOf(c, node, s.now)
+	s.put(selected(c, node), volume, bound(c, node))
+	return bound(c, node), volume
 }

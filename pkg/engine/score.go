@@ -49,13 +49,13 @@ func (e *Engine) score(req Request) []uint8 {
 	return scores
 }
 
-// room is the i-th node's figure less its reservations. Holds are left out: they
-// lower every passing node alike, and all but one of them wrongly.
+// room is the i-th node's figure less what is reserved. Holds on several nodes are left out:
+// they lower every passing node alike, and all but one of them wrongly.
 func (n *need) room(req *Request, ids []int, i int) placement.Figure {
 	var room placement.Figure
 	if ids != nil {
-		if a := n.column.at(ids[i]); a != nil {
-			room = placement.Figure{Bytes: placement.Sub(a.Figure.Bytes, a.reserved), State: a.Figure.State}
+		if a := n.column.At(ids[i]); a != nil {
+			room = placement.Figure{Bytes: placement.Sub(a.Figure.Bytes-a.Reserved, n.landingOfOthers(ids[i], a)), State: a.Figure.State}
 		}
 	}
 	if req.Whole {

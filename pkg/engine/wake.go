@@ -1,25 +1,56 @@
 package engine
 
-import (
-	"math/bits"
+import "github.com/berth/berth/pkg/object"
 
-	"github.com/berth/berth/pkg/object"
-	"github.com/berth/berth/pkg/placement"
-)
+// A cause is a reason to have kube-scheduler retry its pending pods. This is the whole list.
+type cause uint8
 
 const (
-	// leastSample is the fewest nodes at which kube-scheduler stops looking for more.
-	leastSample = 100
-	// searchRounds is how many times a search may cover the cluster. Other pods move
-	// kube-scheduler's window too, so each round misses a given node one time in three.
-	searchRounds = 5
+	// These wake it whenever a storage pod is pending.
+
+	roomGrew       cause = iota // A node has more room, a first figure, or another maximum volume size.
+	classesChanged              // A StorageClass or a driver came, went or changed.
+	feedRecovered               // There is a fresh snapshot again.
+	holdsAreOld                 // Holds that will not settle keep a pod out. A retry of their pods shortens them.
+	roomHeldAhead               // Room is held for a pod that has yet to ask again.
+	sampleMissed                // A pod fits on a node that kube-scheduler has not offered.
+
+	// These wake it only if a pod has been turned away for a temporary cause since the last wake.
+
+	holdEnded
+	objectArrived // A node, its capacity, a claim or a storage pod came or changed.
 )
+
+// A waker remembers whether kube-scheduler is to be woken.
+type waker struct {
+	wake bool
+	// turnedAway is set from when a pod is kept out for a temporary cause until the next wake.
+	turnedAway bool
+	searches   map[object.Key]search
+}
+
+func (w *waker) notice(c cause) {
+	if c < holdEnded || w.turnedAway {
+		w.wake, w.turnedAway = true, false
+	}
+}
+
+func (e *Engine) noticeLedger() {
+	news := e.ledger.TakeNews()
+	if news.RoomGrew {
+		e.notice(roomGrew)
+	}
+	if news.HoldEnded {
+		e.notice(holdEnded)
+	}
+}
 
 // TakeWake reports whether kube-scheduler should retry its pending pods because
 // of something that happened since the last call.
 func (e *Engine) TakeWake() bool {
 	e.lock()
 	defer e.unlock()
+	e.noticeLedger()
 	wake := e.wake
 	e.wake = false
 	if wake {
@@ -30,49 +61,4 @@ func (e *Engine) TakeWake() bool {
 		}
 	}
 	return false
-}
-
-// reconsider follows a change that may have ended the temporary cause for which a pod was turned away.
-func (e *Engine) reconsider() {
-	e.wake, e.turnedAway = e.wake || e.turnedAway, false
-}
-
-// A search follows a pod that fits on some node, but on none of the sample that kube-scheduler offered.
-type search struct {
-	// offered and fitting are fingerprints of those two sets of nodes at the last attempt.
-	offered, fitting uint64
-	attemptsLeft     int
-}
-
-// searchOn has a pod retried, on the next sample, for as long as that can help. berth cannot
-// see whether another filter bars the fitting nodes, so the attempts are counted.
-func (e *Engine) searchOn(pod *object.Pod, d *demand, offer []Candidate) {
-	if len(offer) < leastSample || len(offer) >= e.nodes.Count() || d.obstacle.Reason != placement.Fits {
-		return
-	}
-	var next search
-	for _, id := range e.lookUp(offer) {
-		next.offered += fingerprint(id)
-	}
-	j := judge{candidate: &Candidate{}, fresh: true}
-	for n := range e.nodes.All() {
-		j.id, j.candidate.Name = n.ID, append(j.candidate.Name[:0], n.Name...)
-		if n.Object != nil && j.fault(d, true).reason == placement.Fits {
-			next.fitting += fingerprint(n.ID)
-		}
-	}
-	switch last := e.searches[pod.Key]; {
-	case next.fitting == 0:
-	case next.fitting != last.fitting:
-		next.attemptsLeft = searchRounds * e.nodes.Count() / len(offer)
-	case next.offered != last.offered: // The same offer twice is no sample, but all that the other filters pass.
-		next.attemptsLeft = max(0, last.attemptsLeft-1)
-	}
-	e.searches[pod.Key], e.wake = next, e.wake || next.attemptsLeft > 0
-}
-
-// fingerprint spreads an id over 64 bits, so that the sums of two sets of nodes differ.
-func fingerprint(id int) uint64 {
-	high, low := bits.Mul64(uint64(id)+2, 0x9e3779b97f4a7c15)
-	return (high ^ low) * low
 }

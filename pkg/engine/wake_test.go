@@ -66,3 +66,23 @@ func TestSearchThroughSamplesIsBounded(t *testing.T) {
 		})
 	}
 }
+
+func TestWakeNeedsRoomAndAPendingStoragePod(t *testing.T) {
+	s := begin(t, defaults(), ssd("a", 10), podOf("plain"))
+	step := func(what string, want bool, objects ...object.Object) {
+		t.Helper()
+		if s.put(objects...); s.TakeWake() != want {
+			t.Errorf("%s: wake is %v", what, !want)
+		}
+	}
+	step("nobody waits", false, ssd("a", 20))
+	step("a pod arrives", false, podOf("app", "data"))
+	step("the figure drops", false, ssd("a", 15))
+	step("the figure rises", true, ssd("a", 16))
+	step("nothing changes", false, ssd("a", 16))
+	step("a node arrives", true, ssd("b", 1))
+	step("a claim gets a node", false, selected(claimOf("other", "ssd", 1), "a"))
+	step("it loses the node", true, claimOf("other", "ssd", 1))
+	s.pass(time.Minute)
+	step("the feed was stale", true)
+}

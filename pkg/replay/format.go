@@ -22,7 +22,7 @@ const (
 
 const (
 	// formatVersion rises when a release writes what earlier ones would misread.
-	formatVersion = 1
+	formatVersion = 2
 	// versionExtension is on each settings event, and so on the first line of every file.
 	versionExtension = "formatversion"
 )

@@ -198,7 +198,7 @@ var badLines = map[string]string{
 	`{"type":"local.berth.objet.put"}`:                                                                            `"local.berth.objet.put" is not`,
 	`{"type":"local.berth.heartbeat","time":"noon"}`:                                                              "noon",
 	`{"type":"local.berth.sync.end"}`:                                                                             "without local.berth.sync.begin",
-	`{"type":"local.berth.settings","formatversion":2}`:                                                           "the format version is 2",
+	`{"type":"local.berth.settings","formatversion":3}`:                                                           "the format version is 3",
 	`{"type":"local.berth.settings","data":{"mode":""}}`:                                                          "mode",
 	`{"type":"local.berth.settings","data":{"scoring":"best"}}`:                                                   `"best" is not one of`,
 	`{"type":"local.berth.ledger","data":{"holds":[{}]}}`:                                                         "empty or repeated",

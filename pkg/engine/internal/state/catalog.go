@@ -13,10 +13,10 @@ import (
 // A Pool is disk that a node may have, and that one or more classes draw on. It
 // is the unit of figures, demand and promises.
 type Pool struct {
-	Name string `json:"class"`
+	Name string
 	// Generic marks a pool named after a StorageClass or by Policy.Pools. It keeps
 	// such a name apart from a TopoLVM device class that is spelled the same.
-	Generic bool `json:"generic,omitempty"`
+	Generic bool
 }
 
 // Compare orders pools by name.

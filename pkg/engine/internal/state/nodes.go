@@ -78,6 +78,17 @@ func (t *Nodes) All() iter.Seq[*Node] {
 	}
 }
 
+// IDs yields the id of each node in the cluster.
+func (t *Nodes) IDs() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for n := range t.All() {
+			if n.Object != nil && !yield(n.ID) {
+				return
+			}
+		}
+	}
+}
+
 // Find is the id of a node of the cluster that a request names after previous.
 // kube-scheduler walks its nodes in a steady order, so it first tries what came next
 // last time. On thousands of nodes that spares most of the map's cache misses.

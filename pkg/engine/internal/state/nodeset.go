@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // A NodeSet is a set of node ids.
@@ -30,4 +31,25 @@ func (s NodeSet) All() iter.Seq[int] {
 			}
 		}
 	}
+}
+
+// Remove does nothing for an id that the set lacks.
+func (s NodeSet) Remove(id int) {
+	if s.Has(id) {
+		s[id/64] &^= 1 << (id % 64)
+	}
+}
+
+// Empty reports whether the set has no id.
+func (s NodeSet) Empty() bool {
+	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+}
+
+// Union returns a new set.
+func (s NodeSet) Union(other NodeSet) NodeSet {
+	union := slices.Clone(s)
+	for id := range other.All() {
+		union.Add(id)
+	}
+	return union
 }

@@ -22,6 +22,7 @@ type Objects struct {
 	Capacities      table[*object.Capacity]
 	VolumeSnapshots table[*object.VolumeSnapshot]
 	LogicalVolumes  table[*object.LogicalVolume]
+	Outages         table[*object.Outage]
 	// Placed is most of a cluster's objects, so it keeps only what a runner's jobs need.
 	Placed map[object.Key]PlacedPod
 }
@@ -67,6 +68,7 @@ func NewObjects() *Objects {
 		Capacities:      table[*object.Capacity]{},
 		VolumeSnapshots: table[*object.VolumeSnapshot]{},
 		LogicalVolumes:  table[*object.LogicalVolume]{},
+		Outages:         table[*object.Outage]{},
 		Placed:          map[object.Key]PlacedPod{},
 	}
 }
@@ -83,6 +85,7 @@ func (s *Objects) Clone() *Objects {
 		Capacities:      maps.Clone(s.Capacities),
 		VolumeSnapshots: maps.Clone(s.VolumeSnapshots),
 		LogicalVolumes:  maps.Clone(s.LogicalVolumes),
+		Outages:         maps.Clone(s.Outages),
 		Placed:          maps.Clone(s.Placed),
 	}
 }
@@ -102,7 +105,7 @@ func (s *Objects) Set(o object.Object, present bool) {
 	case *object.Claim:
 		s.Claims.set(o, present)
 	case *object.Volume:
-		s.Volumes.set(o, present && o.Node != "")
+		s.Volumes.set(o, present && (o.Node != "" || o.Class != ""))
 	case *object.StorageClass:
 		s.Classes.set(o, present)
 	case *object.Driver:
@@ -113,6 +116,8 @@ func (s *Objects) Set(o object.Object, present bool) {
 		s.VolumeSnapshots.set(o, present)
 	case *object.LogicalVolume:
 		s.LogicalVolumes.set(o, present)
+	case *object.Outage:
+		s.Outages.set(o, present)
 	}
 }
 
@@ -138,7 +143,7 @@ func (s *Objects) Reuse(o object.Object) object.Object {
 func (s *Objects) All() iter.Seq[object.Object] {
 	return func(yield func(object.Object) bool) {
 		for _, each := range []func(func(object.Object) bool) bool{
-			s.Drivers.each, s.Classes.each, s.Nodes.each, s.Capacities.each, s.Claims.each,
+			s.Outages.each, s.Drivers.each, s.Classes.each, s.Nodes.each, s.Capacities.each, s.Claims.each,
 			s.Volumes.each, s.VolumeSnapshots.each, s.LogicalVolumes.each, s.Pending.each,
 		} {
 			if !each(yield) {
@@ -152,6 +157,9 @@ func (s *Objects) All() iter.Seq[object.Object] {
 		}
 	}
 }
+
+// Failing reports whether the objects of a kind may be out of date.
+func (s *Objects) Failing(kind object.Kind) bool { return s.Outages[Named(string(kind))] != nil }
 
 // NodeOf is the node that holds a source's data. It is empty if that cannot be
 // told, and found is false if the source itself is unknown.
@@ -171,7 +179,7 @@ func (s *Objects) NodeOf(source object.Source) (node string, found bool) {
 	if claim == nil {
 		return "", false
 	}
-	if volume := s.Volumes[Named(claim.Volume)]; volume != nil {
+	if volume := s.Volumes[Named(claim.Volume)]; volume != nil && volume.Node != "" {
 		return volume.Node, true
 	}
 	return claim.SelectedNode, claim.SelectedNode != "" || claim.Volume != ""

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -120,6 +121,28 @@ func (t *Nodes) withLabel(key, value string) []*Node {
 		}
 	}
 	return t.labelled[key][value]
+}
+
+// NodeOf is the one node that can reach a volume. It is empty if none or several can.
+func (t *Nodes) NodeOf(v *object.Volume) string {
+	var nodes []*Node
+	switch {
+	case v.Node != "":
+		return v.Node
+	case v.Label.Value != "":
+		nodes = t.withLabel(v.Label.Key, v.Label.Value)
+	case v.Affinity != nil && len(v.Affinity.NodeSelectorTerms) == 1:
+		// A driver with several topology keys has the node's own among them.
+		for _, match := range v.Affinity.NodeSelectorTerms[0].MatchExpressions {
+			if match.Operator == corev1.NodeSelectorOpIn && len(match.Values) == 1 && len(nodes) != 1 {
+				nodes = t.withLabel(match.Key, match.Values[0])
+			}
+		}
+	}
+	if len(nodes) != 1 {
+		return ""
+	}
+	return nodes[0].Name
 }
 
 // relabelled follows a node that came, went or changed its labels.

@@ -1,0 +1,49 @@
+package ledger
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+// A history is an account's changes during the lag, oldest first.
+type history []step
+
+type step struct {
+	at            time.Time
+	claimed, made int64
+	// figure is the one that a lower figure replaced, or 0.
+	figure uint64
+}
+
+// after is the index of the first step that is later than the given time.
+func (h history) after(at time.Time) int {
+	return sort.Search(len(h), func(i int) bool { return h[i].at.After(at) })
+}
+
+// add takes a step of any time, and puts it after others of the same time.
+func (h *history) add(s step) { *h = slices.Insert(*h, h.after(s.at), s) }
+
+func (h *history) dropUpTo(at time.Time) {
+	if *h = slices.Delete(*h, 0, h.after(at)); len(*h) == 0 {
+		*h = nil
+	}
+}
+
+// extremes walks back from the present levels.
+func (h history) extremes(madeNow, claimedNow uint64) (leastMade, mostClaimed uint64) {
+	made, claimed := int64(madeNow), int64(claimedNow)
+	least, most := made, claimed
+	for _, s := range slices.Backward(h) {
+		made, claimed = made-s.made, claimed-s.claimed
+		least, most = min(least, made), max(most, claimed)
+	}
+	return uint64(max(least, 0)), uint64(most)
+}
+
+func (h history) highestFigure(now uint64) uint64 {
+	for _, s := range h {
+		now = max(now, s.figure)
+	}
+	return now
+}

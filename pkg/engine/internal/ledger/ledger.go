@@ -1,0 +1,112 @@
+// Package ledger counts what is promised: for each pool on each node, the bytes that
+// claims take, the size of the disk as far as it can be told, and the holds of pods whose
+// node is not known yet. docs/ledger.md explains the rules. The engine's lock guards all of it.
+package ledger
+
+import (
+	"time"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/object"
+)
+
+const (
+	// watchSkew is how far one kind's events may trail another's. A figure can rise this long before the deletion behind it is seen.
+	watchSkew = 5 * time.Second
+	// unmadeLife bounds the bytes of a volume that is never made, never grows or never goes.
+	unmadeLife = 10 * time.Minute
+)
+
+// Lags is the longest time by which a figure trails the disk, for each source of figures.
+type Lags struct{ Annotated, Published time.Duration }
+
+// A Ledger has one collection of each thing that it counts.
+type Ledger struct {
+	Lags Lags
+	// blind is set while CSIStorageCapacity is not being kept up to date.
+	blind bool
+	// now is the engine's clock, and heard the time up to which the feed has vouched for all that happened.
+	now, heard time.Time
+
+	nodes    *state.Nodes
+	columns  map[state.Pool]*Column
+	accounts map[*state.Node][]*Account
+	// changed has the accounts that Reckon must look at, and recent those that the passing of time can change.
+	changed, recent map[*Account]struct{}
+
+	charges map[ID]*charge
+	// holds is keyed by claim.
+	holds map[object.Key]*Hold
+	// holdsDue is no later than the next hold's end. It is zero if none is open.
+	holdsDue time.Time
+	// failures counts, for each pending pod, its latest holds in a row that came to nothing.
+	failures map[object.Key]int
+	writes   writeDelay
+	waiters  []Waiter
+	news     News
+}
+
+// News is what has happened in the ledger that may let a pending pod in.
+type News struct{ RoomGrew, HoldEnded bool }
+
+// New returns a ledger that has promised nothing.
+func New(nodes *state.Nodes) *Ledger {
+	return &Ledger{
+		nodes: nodes, columns: map[state.Pool]*Column{}, accounts: map[*state.Node][]*Account{},
+		changed: map[*Account]struct{}{}, recent: map[*Account]struct{}{},
+		charges: map[ID]*charge{}, holds: map[object.Key]*Hold{}, failures: map[object.Key]int{},
+	}
+}
+
+// TakeNews returns the news since the last call.
+func (l *Ledger) TakeNews() (news News) {
+	news, l.news = l.news, News{}
+	return news
+}
+
+// SetClock is called before anything else at each new time.
+func (l *Ledger) SetClock(now time.Time) { l.now = now }
+
+// Heard is the time of the last Vouch.
+func (l *Ledger) Heard() time.Time { return l.heard }
+
+// Vouch says that the feed has shown all that happened up to now. Only this ages an
+// account's history: while the feed is down, old figures prove nothing about new volumes.
+func (l *Ledger) Vouch() {
+	l.heard = l.now
+	for a := range l.recent {
+		l.age(a)
+	}
+}
+
+// SetBlind says whether figures from CSIStorageCapacity have stopped coming.
+// Room then follows from the totals that are known.
+func (l *Ledger) SetBlind(blind bool) {
+	if l.blind == blind {
+		return
+	}
+	l.blind = blind
+	for _, accounts := range l.accounts {
+		for _, a := range accounts {
+			l.touch(a)
+		}
+	}
+}
+
+// Reckon works out the room of every account that has changed. Call it after each step of the feed.
+func (l *Ledger) Reckon() {
+	if len(l.changed) == 0 {
+		return
+	}
+	changed := l.changed
+	l.changed = map[*Account]struct{}{}
+	for a := range changed {
+		l.reckon(a)
+		l.closeIfEmpty(a)
+	}
+}
+
+// Empty reports whether the ledger has forgotten everything, as it must once the cluster is empty.
+func (l *Ledger) Empty() bool {
+	return len(l.columns)+len(l.accounts)+len(l.recent)+len(l.charges)+len(l.holds)+len(l.failures)+len(l.waiters) == 0
+}

@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A Report is a copy of the ledger that is quick to take, and can be read without the engine's lock.
+type Report struct {
+	// Rows has the accounts that have a figure, in no order.
+	Rows  []Row
+	Holds []Hold
+}
+
+// A Row is one account.
+type Row struct {
+	Node   string
+	ID     int
+	Pool   state.Pool
+	Figure placement.Figure
+	// Total is the size of the disk as it has been learned, and Claimed what claims take of it.
+	Total, Claimed uint64
+	// Shares adds up to the account's Reserved.
+	Shares []Share
+}
+
+// A Share is the bytes of one claim that the figure is taken not to show yet.
+type Share struct {
+	Claim object.Key
+	Bytes uint64
+}
+
+// Report takes time in proportion to the accounts plus the holds.
+func (l *Ledger) Report() Report {
+	r := Report{Rows: make([]Row, 0, len(l.accounts)), Holds: make([]Hold, 0, len(l.holds))}
+	for n, accounts := range l.accounts {
+		for _, a := range accounts {
+			if a.Figure.State != placement.Missing {
+				r.Rows = append(r.Rows, Row{n.Name, n.ID, a.column.pool, a.Figure, a.total(), a.claimed, a.shares()})
+			}
+		}
+	}
+	for _, h := range l.holds {
+		r.Holds = append(r.Holds, *h)
+	}
+	return r
+}
+
+// shares puts names to Reserved, for people: first the bytes that are not made, then the newest
+// volumes. It is a guess, on which no decision rests.
+func (a *Account) shares() []Share {
+	var shares []Share
+	left := a.Reserved
+	for _, made := range []bool{false, true} {
+		for _, c := range slices.Backward(a.open) {
+			bytes := c.claimed - c.made
+			if made {
+				bytes = c.made
+			}
+			if bytes = min(bytes, left); bytes > 0 {
+				shares, left = append(shares, Share{c.id.Key, bytes}), left-bytes
+			}
+		}
+	}
+	return shares
+}
