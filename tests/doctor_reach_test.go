@@ -87,7 +87,7 @@ func TestDoctorFailsBeforePodsPassBerthBy(t *testing.T) {
 	topolvms := file("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n" + TopoLVMConfig(b.URL))
 
 	// topolvm/topolvm#353: by default its chart has no pod webhook.
-	const all = "in namespace default, a new pod with a claim of StorageClass hdd, lvm, ssd or made before its claim "
+	const all = "in namespace default, a new pod with a claim of StorageClass hdd, lvm, ssd or one made before its claim "
 	doctor(managed).Expect(t, 1, "[problem] bypass: "+all+"would pass berth by")
 	doctor(topolvms, "--allow-bypass").Expect(t, 0, "[note] bypass: "+all+"would pass berth by", "[ok] config", "[ok] entry")
 	doctor(everyPod).Expect(t, 0, "[ok] bypass: "+all+"goes to default-scheduler", "[ok] ignorable")

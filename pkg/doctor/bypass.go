@@ -150,14 +150,11 @@ func (e *examination) chooseNamespace(ctx context.Context) string {
 		return namespace
 	}
 	selected, others := e.routedNamespaces(ctx)
-	if len(selected) == 0 {
-		return namespace
-	}
 	if len(others) > 0 {
 		e.found("bypass", note, "berth's webhook is limited to some namespaces, so pods are not routed in "+text.Some(others),
 			"If they use local disks, add them to the chart's routing.namespaces.")
 	}
-	if slices.Contains(selected, namespace) {
+	if len(selected) == 0 || slices.Contains(selected, namespace) {
 		return namespace
 	}
 	return selected[0]
@@ -185,7 +182,7 @@ func describe(trials []trial) string {
 	if len(classes) < len(trials) {
 		kinds = append(kinds, "made before its claim")
 	}
-	return "a new pod " + strings.Join(kinds, " or ")
+	return "a new pod " + strings.Join(kinds, " or one ")
 }
 
 // gapOf takes a pod as admission left it. webhook is nil unless berth's answered.

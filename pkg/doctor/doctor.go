@@ -110,7 +110,9 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 	for _, s := range e.schedulers {
 		e.checkAnswers(ctx, s)
 	}
-	e.checkRights(ctx, cmp.Or(account, defaultAccount))
+	if account != "" || len(e.schedulers) > 0 { // Otherwise berth is not installed, which is a problem already.
+		e.checkRights(ctx, cmp.Or(account, defaultAccount))
+	}
 	e.checkFigures()
 	return &e.Report, nil
 }

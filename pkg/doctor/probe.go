@@ -81,7 +81,7 @@ type asker func(object.Pod) (extender.Result, error)
 
 func (e *examination) checkWakes(wakes bool) {
 	if wakes {
-		e.found("ignorable", passed, "berth has pods wait by a rejection and a wake, so the ignorable entry is skipped only while berth is down", "")
+		e.found("ignorable", passed, "berth rejects a pod that has to wait and retries it later, so the ignorable entry is skipped only while berth is down", "")
 	} else {
 		e.found("ignorable", problem, skippedWait, wakeFix)
 	}
