@@ -21,6 +21,8 @@ type race struct {
 	pods, runs int
 	// sampled leaves kube-scheduler's default sampling on, which shows 500 of the 5,000 nodes.
 	sampled bool
+	// kubeconfig, if set, is how the scheduler reaches the API server.
+	kubeconfig string
 }
 
 // rate is the pods bound a second, once the first tenth are.
@@ -28,7 +30,7 @@ func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float6
 	if !r.sampled {
 		config += "\npercentageOfNodesToScore: 100"
 	}
-	scheduler := c.Schedule(Scheduler{Config: config, QPS: 5000})
+	scheduler := c.Schedule(Scheduler{Config: config, QPS: 5000, Kubeconfig: r.kubeconfig, Args: []string{"--leader-elect=false"}})
 	defer scheduler.Kill()
 	// The scheduler is held still while the pods are made, so that making them is not measured.
 	scheduler.Signal(syscall.SIGSTOP)
