@@ -94,7 +94,8 @@ func (e *Engine) update(o object.Object, present bool) {
 			e.countBinding(o)
 		}
 	case *object.Claim:
-		if last := e.known.Claims[key]; !present && o.SelectedNode != "" && (last == nil || last.SelectedNode == "" || o.UID != "" && o.UID != last.UID) {
+		if last := e.known.Claims[key]; !present && o.SelectedNode != "" && e.volumeOf(o) == nil &&
+			(last == nil || last.SelectedNode == "" || o.UID != "" && o.UID != last.UID) {
 			// The deletion is the first news of its node, so no figure can be taken to show its volume.
 			unseen := *o
 			unseen.Created = e.now
