@@ -163,7 +163,7 @@ func TestSchedulerLeavesAReplicaWhoseSidecarDies(t *testing.T) {
 			c.WaitPlaced("first", 1)
 
 			connected.Sidecar.Kill()
-			died, pods := time.Now(), rivals()[1:]
+			died, pods := time.Now(), rivals()[1:] // The first pod has the room of one.
 			c.AddPods(pods...)
 			c.WaitPlaced("app", 1)
 			took := time.Since(died)
@@ -171,6 +171,7 @@ func TestSchedulerLeavesAReplicaWhoseSidecarDies(t *testing.T) {
 				t.Error("that is more than 15 s")
 			}
 			c.WaitPlaced("app", len(pods))
+			t.Logf("all were bound after %.1f s", time.Since(died).Seconds())
 			c.WaitProvisioned()
 			equal(t, "over-commits", c.OverCommits(), 0)
 			connected.WaitMetric(0, "berth_ready")

@@ -25,6 +25,8 @@ func TestFailoverTimings(t *testing.T) {
 		{"a holder stands down before the Lease runs out", LeaseRetryPeriod + LeaseRenewDeadline, LeaseDuration},
 		{"two owners never answer at once", lastAnswer, earliestSuccessor},
 		{"nobody falls back while a successor is on its way", AckTimeout + latestSuccessor, FallbackTime},
+		{"a successor answers while it still repeats its wakes", QuietTime, LapseTime + EndpointLag},
+		{"a dead sidecar holds storage pods up for less than 15 s", max(latestSuccessor, LapseTime+EndpointLag), 15 * time.Second},
 	} {
 		if rule.shorter >= rule.longer {
 			t.Errorf("%s only if %v is less than %v", rule.what, rule.shorter, rule.longer)
