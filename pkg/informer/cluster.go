@@ -1,18 +1,46 @@
 package informer
 
 import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
-// A Cluster is a connection to an API server.
-type Cluster = kube.Cluster
+// This file is the part of the Kubernetes client that other programs may import.
 
-// A Resource is one kind that the informer lists and watches.
-type Resource = kube.Resource
+// A Cluster is a connection to an API server. Its field Client is a kubernetes.Interface.
+type Cluster kube.Cluster
 
 // Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing.
-func Connect(kubeconfig string) (*Cluster, error) { return kube.Connect(kubeconfig) }
+func Connect(kubeconfig string) (*Cluster, error) {
+	c, err := kube.Connect(kubeconfig)
+	return (*Cluster)(c), err
+}
+
+// Namespace is the kubeconfig's current namespace.
+func (c *Cluster) Namespace() string { return (*kube.Cluster)(c).Namespace() }
+
+// List reads once what the informer would send.
+func (c *Cluster) List(ctx context.Context, domain placement.Domain) (objects []object.Object, warnings []string, err error) {
+	return (*kube.Cluster)(c).List(ctx, domain)
+}
+
+// A Resource is one kind that the informer lists and watches.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind object.Kind
+	// Optional is set if berth works without it, short of one feature.
+	Optional bool
+}
 
 // Resources lists what is watched.
-func Resources(domain placement.Domain) []Resource { return kube.Resources(domain) }
+func Resources(domain placement.Domain) (resources []Resource) {
+	for _, r := range kube.Resources(domain) {
+		resources = append(resources, Resource(r))
+	}
+	return resources
+}

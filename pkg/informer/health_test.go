@@ -21,6 +21,7 @@ import (
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/telemetry"
@@ -58,7 +59,7 @@ func rigged(t *testing.T, kind object.Kind, first error, scenario func(*rig)) {
 		receive := events.NewReceiver(r.apply)
 		in := &Informer{
 			telemetry: &telemetry.Telemetry{Log: zap.NewNop(), Tracer: noop.Tracer{}},
-			mirror:    newMirror([]Resource{{Kind: kind, Optional: true}, {Kind: object.KindPod}}),
+			mirror:    newMirror([]kube.Resource{{Kind: kind, Optional: true}, {Kind: object.KindPod}}),
 			sink: func(ctx context.Context, batch []event.Event) (bool, error) {
 				r.mu.Lock()
 				defer r.mu.Unlock()
@@ -81,7 +82,7 @@ func rigged(t *testing.T, kind object.Kind, first error, scenario func(*rig)) {
 	})
 }
 
-func (r *rig) Visit(_ context.Context, resource Resource, visit func(runtime.Object) error) (string, error) {
+func (r *rig) Visit(_ context.Context, resource kube.Resource, visit func(runtime.Object) error) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.failures[resource.Kind]; err != nil {
@@ -90,14 +91,14 @@ func (r *rig) Visit(_ context.Context, resource Resource, visit func(runtime.Obj
 	return "1", visit(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "one"}})
 }
 
-func (r *rig) Watch(_ context.Context, resource Resource, _ metav1.ListOptions) (watch.Interface, error) {
+func (r *rig) Watch(_ context.Context, resource kube.Resource, _ metav1.ListOptions) (watch.Interface, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.watches[resource.Kind] = watch.NewFake()
 	return r.watches[resource.Kind], r.failures[resource.Kind]
 }
 
-func (r *rig) Lacks(context.Context, Resource) bool {
+func (r *rig) Lacks(context.Context, kube.Resource) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.crdsGone

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/internal/writer"
 	"github.com/berth/berth/pkg/settings"
@@ -23,7 +24,7 @@ const probeTimeout = 3 * time.Second
 
 // An Informer feeds one function.
 type Informer struct {
-	cluster   *Cluster
+	cluster   *kube.Cluster
 	telemetry *telemetry.Telemetry
 	mirror    *mirror
 	sink      events.Sink
@@ -38,12 +39,12 @@ type Informer struct {
 
 // New checks the settings and sends nothing.
 func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Informer, error) {
-	cluster, err := Connect(s.Kubeconfig)
+	cluster, err := kube.Connect(s.Kubeconfig)
 	if err != nil {
 		return nil, err
 	}
 	in := &Informer{
-		cluster: cluster, telemetry: t, mirror: newMirror(Resources(s.Domain())),
+		cluster: cluster, telemetry: t, mirror: newMirror(kube.Resources(s.Domain())),
 		sink: sink, election: writer.NewElection(cluster, s, t.Log), waker: writer.NewWaker(cluster, s.WakeObject, t.Log),
 	}
 	if s.RouteLease.Name != "" {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -29,7 +30,7 @@ func expectChanges(t *testing.T, m *mirror, want ...string) {
 
 // watcherOf has a mirror of its own, which is streaming.
 func watcherOf(kind object.Kind) *watcher {
-	m := newMirror([]Resource{{Kind: kind}})
+	m := newMirror([]kube.Resource{{Kind: kind}})
 	m.takeAll()
 	return &watcher{mirror: m, table: m.tables[0], log: zap.NewNop()}
 }
@@ -44,7 +45,7 @@ func must(t *testing.T, errs ...error) {
 }
 
 func TestMirrorCoalescesPutsAndSendsDeletionsFirst(t *testing.T) {
-	m := newMirror(make([]Resource, 2))
+	m := newMirror(make([]kube.Resource, 2))
 	claims, nodes := m.tables[0], m.tables[1]
 	put := func(t *table, data string) { m.see(t, sighting{key: data[:1], data: []byte(data)}) }
 	put(nodes, "a1")

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/internal/pace"
 )
 
@@ -30,7 +31,7 @@ type mirror struct {
 
 // A table is one resource's part of the mirror.
 type table struct {
-	Resource
+	kube.Resource
 	// objects and unsentPuts are keyed by namespace and name.
 	objects    map[string]stored
 	unsentPuts map[string][]byte
@@ -64,7 +65,7 @@ type update struct {
 	data      []byte
 }
 
-func newMirror(resources []Resource) *mirror {
+func newMirror(resources []kube.Resource) *mirror {
 	m := &mirror{changed: make(chan struct{}, 1), seed: maphash.MakeSeed()}
 	for _, r := range resources {
 		m.tables = append(m.tables, &table{Resource: r, objects: map[string]stored{}, unsentPuts: map[string][]byte{}})

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/object"
 )
@@ -32,7 +33,7 @@ func (w *schedulerWatch) up() bool {
 	return w != nil && w.started() && time.Now().Before(*w.until.Load())
 }
 
-func (w *schedulerWatch) run(ctx context.Context, cluster *Cluster, log *zap.Logger) {
+func (w *schedulerWatch) run(ctx context.Context, cluster *kube.Cluster, log *zap.Logger) {
 	for first, wasUp := true, false; first || pace.Sleep(ctx, events.HeartbeatInterval); first = false {
 		reading, cancel := context.WithTimeout(ctx, probeTimeout)
 		lease, err := cluster.Client.CoordinationV1().Leases(w.lease.Namespace).Get(reading, w.lease.Name, metav1.GetOptions{})

@@ -29,9 +29,9 @@ const (
 
 // A source is the part of a Cluster that a watcher uses.
 type source interface {
-	Visit(context.Context, Resource, func(runtime.Object) error) (version string, err error)
-	Watch(context.Context, Resource, metav1.ListOptions) (watch.Interface, error)
-	Lacks(context.Context, Resource) bool
+	Visit(context.Context, kube.Resource, func(runtime.Object) error) (version string, err error)
+	Watch(context.Context, kube.Resource, metav1.ListOptions) (watch.Interface, error)
+	Lacks(context.Context, kube.Resource) bool
 }
 
 // A watcher keeps one table of the mirror current. It is both the source and the store

@@ -33,7 +33,7 @@ func playText(t *testing.T, recording io.Reader) (summary, error) {
 	return play(t.Context(), recording, options{differ: func(difference) {}, warn: func(string) {}})
 }
 
-// A busyEngine takes random events and requests that leave holds, reservations and banks open.
+// A busyEngine takes random events and requests that leave holds and charges open.
 type busyEngine struct {
 	*engine.Engine
 	random *rand.Rand
