@@ -54,7 +54,7 @@ func (e *Engine) Apply(changes ...Change) {
 func (e *Engine) apply(change Change) {
 	switch {
 	case change.Op == Begin:
-		e.staged = state.NewObjects()
+		e.staged = e.known.BeginResync()
 	case change.Op == End && e.staged != nil:
 		e.replace()
 		e.checkpoint()
@@ -67,7 +67,7 @@ func (e *Engine) apply(change Change) {
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
-		e.staged.Set(e.known.Reuse(change.Object), change.Op == Put)
+		e.staged.Set(change.Object, change.Op == Put)
 	default:
 		e.update(change.Object, change.Op == Put)
 		e.ledger.Reckon()
@@ -151,7 +151,7 @@ func (e *Engine) publish(nodes ...*state.Node) {
 // replace swaps in the staged objects. The ledger outlives them, and takes the differences as one step.
 func (e *Engine) replace() {
 	before := e.known
-	e.known, e.staged = e.staged, nil
+	e.known, e.staged = e.staged.End(), nil
 	e.ledger.SetBlind(e.known.Failing(object.KindCapacity))
 	e.ledger.Vouch()
 	e.nodes.Replace(e.known)

@@ -213,3 +213,16 @@ func TestCloneFollowsItsSourceVolume(t *testing.T) {
 	s.put(&object.Volume{Key: state.Named("pv-source"), Node: "a"})
 	s.ask(pod, "a, b: not the node of the source volume: ssd", "a", "b")
 }
+
+func TestResyncKeepsOnlyThePlacedPodsThatItShows(t *testing.T) {
+	on := func(name, node string) *object.Pod { return &object.Pod{Key: key(name), NodeName: node} }
+	s := begin(t, defaults(), on("stays", "a"), on("moves", "a"), on("goes", "a"), on("comes-and-goes", "a"))
+	s.Apply(Change{Op: Begin}, Change{Put, on("goes", "a")})
+	s.Apply(Change{Op: Begin}, Change{Put, on("stays", "a")}, Change{Put, on("moves", "b")}, Change{Put, on("new", "c")},
+		Change{Put, on("comes-and-goes", "a")}, Change{Delete, on("comes-and-goes", "a")}, Change{Op: End})
+	for runner, want := range map[string]string{"stays": "a", "moves": "b", "new": "c", "goes": "", "comes-and-goes": ""} {
+		if got := s.Prefer(&object.Pod{Key: key("job"), Runner: runner, SameNode: "preferred"}).Node; got != want {
+			t.Errorf("%s is on %q, want %q", runner, got, want)
+		}
+	}
+}

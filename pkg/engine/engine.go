@@ -46,11 +46,12 @@ type Engine struct {
 	now    time.Time // the clock's reading when mu was taken
 	config Config
 	// known is empty until synced. staged gathers its replacement between Begin and End.
-	known, staged *state.Objects
-	synced        bool
-	catalog       state.Catalog
-	nodes         *state.Nodes
-	ledger        *ledger.Ledger
+	known   *state.Objects
+	staged  *state.Resync
+	synced  bool
+	catalog state.Catalog
+	nodes   *state.Nodes
+	ledger  *ledger.Ledger
 	waker
 	// awaited has the late objects, and the pods that name them, for which a request has waited in vain.
 	awaited map[lateObject]bool

@@ -52,7 +52,7 @@ type stored struct {
 // A sighting is an object as a list or a watch shows it.
 type sighting struct {
 	key, uid string
-	// data is the trimmed JSON, or nil if the object bears on no decision.
+	// data is the trimmed JSON, packed, or nil if the object bears on no decision.
 	data    []byte
 	deleted bool
 	// urgent is unset if the change can wait for the feed's next tick, and share a request with others.

@@ -6,7 +6,6 @@ package state
 import (
 	"iter"
 	"maps"
-	"reflect"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -25,6 +24,8 @@ type Objects struct {
 	Outages         table[*object.Outage]
 	// Placed is most of a cluster's objects, so it keeps only what a runner's jobs need.
 	Placed map[object.Key]PlacedPod
+	// resyncs numbers them.
+	resyncs uint32
 }
 
 // A PlacedPod is a pod that has its node.
@@ -32,7 +33,11 @@ type PlacedPod struct {
 	Node string
 	// Switch is object.Pod's.
 	Switch *string
+	// confirmed is the number of the last Resync that has shown the pod unchanged.
+	confirmed uint32
 }
+
+func placedOf(pod *object.Pod) PlacedPod { return PlacedPod{Node: pod.NodeName, Switch: pod.Switch} }
 
 type table[T object.Object] map[object.Key]T
 
@@ -98,7 +103,7 @@ func (s *Objects) Set(o object.Object, present bool) {
 	case *object.Pod:
 		s.Pending.set(o, present && o.NodeName == "")
 		if present && o.NodeName != "" {
-			s.Placed[o.Key] = PlacedPod{o.NodeName, o.Switch}
+			s.Placed[o.Key] = placedOf(o)
 		} else {
 			delete(s.Placed, o.Key)
 		}
@@ -119,24 +124,6 @@ func (s *Objects) Set(o object.Object, present bool) {
 	case *object.Outage:
 		s.Outages.set(o, present)
 	}
-}
-
-// Reuse returns the known copy of an unchanged object, so that the Objects of a
-// resync take little memory beside these. It bothers only with the numerous kinds.
-func (s *Objects) Reuse(o object.Object) object.Object {
-	var own object.Object
-	switch o.(type) {
-	case *object.Node:
-		own = s.Nodes[o.ID()]
-	case *object.Claim:
-		own = s.Claims[o.ID()]
-	case *object.Volume:
-		own = s.Volumes[o.ID()]
-	}
-	if reflect.DeepEqual(own, o) {
-		return own
-	}
-	return o
 }
 
 // All yields every object, each after those that it refers to.
