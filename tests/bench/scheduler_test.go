@@ -1,14 +1,15 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"syscall"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	. "github.com/berth/berth/tests/internal/cluster"
 )
@@ -39,24 +40,27 @@ func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float6
 	if berth != nil {
 		berth.WaitMetric(float64(r.pods), "berth_snapshot_objects", `"Pod"`)
 	}
-	events, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(b.Context(), metav1.ListOptions{
-		FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600)),
-	})
+	// The API server ends a watch that falls behind, and an informer carries on from there.
+	watching, stop := context.WithTimeout(b.Context(), 10*time.Minute)
+	defer stop()
+	placed := coreinformers.NewFilteredPodInformer(c.Client, metav1.NamespaceDefault, 0, nil, func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" })
+	times := make(chan time.Time, r.pods)
+	_, err := placed.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { times <- time.Now() }})
 	Must(b, err)
-	defer events.Stop()
+	go placed.RunWithContext(watching)
+	cache.WaitForCacheSync(watching.Done(), placed.HasSynced)
 	scheduler.Signal(syscall.SIGCONT)
 
 	var bound []time.Time
-	for event := range events.ResultChan() {
-		if _, isPod := event.Object.(*corev1.Pod); isPod && event.Type == watch.Added {
-			if bound = append(bound, time.Now()); len(bound) == r.pods {
-				break
-			}
+	for len(bound) < r.pods {
+		select {
+		case at := <-times:
+			bound = append(bound, at)
+		case <-watching.Done():
+			b.Fatalf("%d of %d pods were bound", len(bound), r.pods)
 		}
 	}
-	if len(bound) < r.pods {
-		b.Fatalf("%d of %d pods were bound", len(bound), r.pods)
-	}
+	stop()
 	c.DeletePods(pods...)
 	c.WaitProvisioned()
 	bound = bound[r.pods/10:]
