@@ -40,7 +40,15 @@ type ClaimSpec struct {
 	// Volume names the PersistentVolume of a claim that is bound.
 	Volume string
 	Source *Source
+	// Populated is set if the source is of another kind. A populator then has the volume made for a second claim.
+	Populated bool
+	Block     bool
+	// Terms is nil once the claim is bound, or if it states none.
+	Terms *Terms
 }
+
+// populatorKind stands for the kind of any populator's source.
+const populatorKind Kind = "Populator"
 
 // A Source is the claim that a claim clones or the snapshot that it restores.
 type Source struct {
@@ -77,7 +85,9 @@ func (w wireClaimStatus) growthFailed() bool {
 }
 
 type wireClaimSpec struct {
-	Class     *string `json:"storageClassName,omitempty"`
+	Terms
+	Mode      corev1.PersistentVolumeMode `json:"volumeMode,omitempty"`
+	Class     *string                     `json:"storageClassName,omitempty"`
 	Resources struct {
 		Requests wireStorage `json:"requests"`
 	} `json:"resources,omitzero"`
@@ -114,13 +124,21 @@ func (w wireClaimSpec) spec(namespace string) (spec ClaimSpec, err error) {
 	}
 	if source := cmp.Or(w.DataSourceRef, w.DataSource); source != nil && (source.Kind == KindClaim || source.Kind == KindVolumeSnapshot) {
 		spec.Source = &Source{source.Kind, Key{cmp.Or(source.Namespace, namespace), source.Name}}
+	} else {
+		spec.Populated = source != nil
+	}
+	if spec.Block = w.Mode == corev1.PersistentVolumeBlock; spec.Volume == "" {
+		spec.Terms = w.orNil()
 	}
 	spec.Size, err = w.Resources.Requests.Storage.size("spec.resources.requests.storage")
 	return spec, err
 }
 
 func (s *ClaimSpec) wire() wireClaimSpec {
-	w := wireClaimSpec{Class: s.Class, VolumeName: s.Volume, DataSourceRef: s.Source}
+	w := wireClaimSpec{Terms: s.Terms.orZero(), Mode: modeOf(s.Block), Class: s.Class, VolumeName: s.Volume, DataSourceRef: s.Source}
+	if s.Populated {
+		w.DataSourceRef = &Source{Kind: populatorKind}
+	}
 	w.Resources.Requests = storageOf(s.Size)
 	return w
 }

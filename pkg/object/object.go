@@ -28,15 +28,16 @@ type Kind string
 
 // The kinds that berth uses.
 const (
-	KindNode           Kind = "Node"
-	KindPod            Kind = "Pod"
-	KindClaim          Kind = "PersistentVolumeClaim"
-	KindVolume         Kind = "PersistentVolume"
-	KindStorageClass   Kind = "StorageClass"
-	KindDriver         Kind = "CSIDriver"
-	KindCapacity       Kind = "CSIStorageCapacity"
-	KindVolumeSnapshot Kind = "VolumeSnapshot"
-	KindLogicalVolume  Kind = "LogicalVolume"
+	KindNode            Kind = "Node"
+	KindPod             Kind = "Pod"
+	KindClaim           Kind = "PersistentVolumeClaim"
+	KindVolume          Kind = "PersistentVolume"
+	KindStorageClass    Kind = "StorageClass"
+	KindDriver          Kind = "CSIDriver"
+	KindCapacity        Kind = "CSIStorageCapacity"
+	KindVolumeSnapshot  Kind = "VolumeSnapshot"
+	KindSnapshotContent Kind = "VolumeSnapshotContent"
+	KindLogicalVolume   Kind = "LogicalVolume"
 	// KindOutage is berth's own. Only the sidecar sends it.
 	KindOutage Kind = "Outage"
 )
@@ -63,16 +64,17 @@ var kinds = map[Kind]struct {
 	groupPrefix string
 	decode      func([]byte) (Object, error)
 }{
-	KindNode:           {"v1", decodeAs[wireNode]},
-	KindPod:            {"v1", decodeAs[wirePod]},
-	KindClaim:          {"v1", decodeAs[wireClaim]},
-	KindVolume:         {"v1", decodeAs[wireVolume]},
-	KindStorageClass:   {"storage.k8s.io/", decodeAs[wireStorageClass]},
-	KindDriver:         {"storage.k8s.io/", decodeAs[wireDriver]},
-	KindCapacity:       {"storage.k8s.io/", decodeAs[wireCapacity]},
-	KindVolumeSnapshot: {"snapshot.storage.k8s.io/", decodeAs[wireVolumeSnapshot]},
-	KindLogicalVolume:  {"topolvm.", decodeAs[wireLogicalVolume]},
-	KindOutage:         {"berth.local/", decodeAs[wireOutage]},
+	KindNode:            {"v1", decodeAs[wireNode]},
+	KindPod:             {"v1", decodeAs[wirePod]},
+	KindClaim:           {"v1", decodeAs[wireClaim]},
+	KindVolume:          {"v1", decodeAs[wireVolume]},
+	KindStorageClass:    {"storage.k8s.io/", decodeAs[wireStorageClass]},
+	KindDriver:          {"storage.k8s.io/", decodeAs[wireDriver]},
+	KindCapacity:        {"storage.k8s.io/", decodeAs[wireCapacity]},
+	KindVolumeSnapshot:  {"snapshot.storage.k8s.io/", decodeAs[wireVolumeSnapshot]},
+	KindSnapshotContent: {"snapshot.storage.k8s.io/", decodeAs[wireSnapshotContent]},
+	KindLogicalVolume:   {"topolvm.", decodeAs[wireLogicalVolume]},
+	KindOutage:          {"berth.local/", decodeAs[wireOutage]},
 }
 
 // Decode reads one object. It returns nil and no error for a kind that berth does not use.
@@ -151,7 +153,7 @@ func decodeAs[W wire](data []byte) (Object, error) {
 // describe words a type error by the field's path instead of by Go's types.
 func describe(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		path := strings.NewReplacer("header.", "", "Key.", "").Replace(mismatch.Field)
+		path := strings.NewReplacer("header.", "", "Key.", "", "Terms.", "").Replace(mismatch.Field)
 		return fmt.Errorf("%s: a JSON %s does not belong here", "."+path, mismatch.Value)
 	}
 	return err
@@ -166,6 +168,7 @@ type metadata struct {
 	Key
 	UID               string            `json:"uid,omitempty"`
 	CreationTimestamp string            `json:"creationTimestamp,omitempty"`
+	DeletionTimestamp string            `json:"deletionTimestamp,omitempty"`
 	Labels            map[string]string `json:"labels,omitempty"`
 	Annotations       map[string]string `json:"annotations,omitempty"`
 	OwnerReferences   []owner           `json:"ownerReferences,omitempty"`

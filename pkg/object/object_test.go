@@ -66,8 +66,19 @@ var examples = map[string]Object{
 		Key: Key{"default", "p"}, Priority: 7, NominatedNode: "a", Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{}},
 	},
 	`{"kind":"Outage","metadata":{"name":"VolumeSnapshot"}}`:                                                          &Outage{Key{Name: "VolumeSnapshot"}},
-	`{"kind":"VolumeSnapshot","metadata":{"name":"s","uid":"u"},"spec":{"source":{"persistentVolumeClaimName":"c"}}}`: &VolumeSnapshot{Key{"default", "s"}, "u", "c"},
-	`{"kind":"LogicalVolume","metadata":{"name":"snapshot-u"},"spec":{"nodeName":"a","source":"v"}}`:                  &LogicalVolume{Key{Name: "snapshot-u"}, "a"},
+	`{"kind":"VolumeSnapshot","metadata":{"name":"s","uid":"u"},"spec":{"source":{"persistentVolumeClaimName":"c"}}}`: &VolumeSnapshot{Key: Key{"default", "s"}, UID: "u", Claim: "c"},
+	`{"kind":"LogicalVolume","metadata":{"name":"snapshot-u"},"spec":{"nodeName":"a","source":"v"}}`:                  &LogicalVolume{Key: Key{Name: "snapshot-u"}, Node: "a"},
+	`{"kind":"VolumeSnapshotContent","metadata":{"name":"c"},"spec":{"source":{"snapshotHandle":"h"}}}`:               &SnapshotContent{Key: Key{Name: "c"}, Handle: "h"},
+	`{"kind":"StorageClass","metadata":{"name":"s"},"provisioner":"p","parameters":{"thinProvision":"yes","volGroup":"vg","vgpattern":".*","fsType":"xfs"}}`: &StorageClass{
+		Key: Key{Name: "s"}, Provisioner: "p", FSType: "xfs", Thin: "yes", Disk: Parameter{"volgroup", "vg"},
+	},
+	`{"kind":"PersistentVolumeClaim","metadata":{"name":"c"},"spec":{"volumeMode":"Block","accessModes":["ReadWriteOnce"],"dataSourceRef":{"kind":"Import","name":"SECRET"}}}`: &Claim{
+		Key: Key{"default", "c"}, ClaimSpec: ClaimSpec{Populated: true, Block: true, Terms: &Terms{AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}}},
+	},
+	`{"kind":"PersistentVolume","metadata":{"name":"v","labels":{"k":"v"}},"spec":{"storageClassName":"s"},"status":{"phase":"Available"}}`: &Volume{
+		Key: Key{Name: "v"}, Class: "s", Offer: &Offer{Labels: map[string]string{"k": "v"}},
+	},
+	`{"kind":"PersistentVolume","metadata":{"name":"v"},"spec":{"storageClassName":"s"},"status":{"phase":"Failed"}}`: &Volume{Key: Key{Name: "v"}, Class: "s"},
 	`{"kind":"Service","metadata":7}`:                                       nil,
 	`{"kind":"Node","apiVersion":"longhorn.io/v1","metadata":{"name":"a"}}`: nil,
 }

@@ -1,9 +1,12 @@
 package object
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +18,8 @@ const (
 	defaultClassAnnotation     = "storageclass.kubernetes.io/is-default-class"
 	betaDefaultClassAnnotation = "storageclass.beta.kubernetes.io/is-default-class"
 	deviceClassSuffix          = "/device-class"
+	fsTypeParameter            = "csi.storage.k8s.io/fstype"
+	thinParameter              = "thinprovision"
 )
 
 // A StorageClass says who makes a claim's volume, and from which disk.
@@ -27,7 +32,20 @@ type StorageClass struct {
 	Default              bool
 	// Created orders several default classes. It is RFC 3339 in UTC, so it sorts as text.
 	Created string
+	// FSType, Thin and Disk are the parameters that bear on how much of which disk a volume takes.
+	FSType, Thin string
+	Disk         Parameter
 }
+
+// A Parameter is one of a StorageClass's. Its Key is in lower case.
+type Parameter struct{ Key, Value string }
+
+// The keys that Disk can have, in the order in which they are looked for.
+const (
+	VolumeGroupParameter = "volgroup"
+	VolumeGroupPattern   = "vgpattern"
+	PoolParameter        = "poolname"
+)
 
 // Kind implements Object.
 func (*StorageClass) Kind() Kind { return KindStorageClass }
@@ -51,13 +69,26 @@ func (w wireStorageClass) object() (Object, error) {
 	if slices.Contains(domains, placement.Domain(w.Provisioner)) {
 		class.DeviceClass = w.Parameters[w.Provisioner+deviceClassSuffix]
 	}
+	// OpenEBS takes its keys in any letter case, as the provisioner does fstype.
+	lower := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(w.Parameters)) {
+		lower[strings.ToLower(key)] = w.Parameters[key]
+	}
+	class.FSType, class.Thin = cmp.Or(lower[fsTypeParameter], lower["fstype"]), lower[thinParameter]
+	for _, key := range []string{VolumeGroupParameter, VolumeGroupPattern, PoolParameter} {
+		if class.Disk.Key == "" && lower[key] != "" {
+			class.Disk = Parameter{key, lower[key]}
+		}
+	}
 	return class, nil
 }
 
 func (c *StorageClass) encode() ([]byte, error) {
 	w := wireStorageClass{header: headerOf(c), Provisioner: c.Provisioner}
 	w.Metadata.CreationTimestamp = c.Created
-	w.Parameters = with(nil, c.Provisioner+deviceClassSuffix, c.DeviceClass)
+	for _, p := range []Parameter{{c.Provisioner + deviceClassSuffix, c.DeviceClass}, {fsTypeParameter, c.FSType}, {thinParameter, c.Thin}, c.Disk} {
+		w.Parameters = with(w.Parameters, p.Key, p.Value)
+	}
 	if c.WaitForFirstConsumer {
 		w.BindingMode = storagev1.VolumeBindingWaitForFirstConsumer
 	}

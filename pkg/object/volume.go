@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -22,6 +23,9 @@ type Volume struct {
 	ClaimUID string
 	// Retained is set if the volume outlives its claim.
 	Retained bool
+	Block    bool
+	// Offer is nil unless a claim can still take the volume.
+	Offer *Offer
 
 	// At most one of the next three is set. Together they are the volume's node affinity.
 
@@ -55,8 +59,10 @@ func (v *Volume) NodeAffinity() *corev1.NodeSelector {
 type wireVolume struct {
 	header
 	Spec struct {
-		Class    string      `json:"storageClassName,omitempty"`
-		Capacity wireStorage `json:"capacity,omitzero"`
+		Terms
+		Mode     corev1.PersistentVolumeMode `json:"volumeMode,omitempty"`
+		Class    string                      `json:"storageClassName,omitempty"`
+		Capacity wireStorage                 `json:"capacity,omitzero"`
 		ClaimRef struct {
 			Key
 			UID string `json:"uid,omitempty"`
@@ -66,6 +72,9 @@ type wireVolume struct {
 			Required *corev1.NodeSelector `json:"required"`
 		} `json:"nodeAffinity,omitzero"`
 	} `json:"spec,omitzero"`
+	Status struct {
+		Phase corev1.PersistentVolumePhase `json:"phase"`
+	} `json:"status,omitzero"`
 }
 
 // managedFields is the only record that Kubernetes keeps of when a volume was expanded.
@@ -85,6 +94,10 @@ func (w wireVolume) object() (_ Object, err error) {
 	v := &Volume{
 		Key: w.Metadata.clusterWide(), Class: intern(w.Spec.Class), Sized: timeOf(w.Metadata.CreationTimestamp),
 		Claim: Key{intern(ref.Namespace), ref.Name}, ClaimUID: ref.UID, Retained: w.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain,
+	}
+	v.Block = w.Spec.Mode == corev1.PersistentVolumeBlock
+	if v.Class != "" && ref.UID == "" && w.Metadata.DeletionTimestamp == "" && cmp.Or(w.Status.Phase, corev1.VolumeAvailable) == corev1.VolumeAvailable {
+		v.Offer = &Offer{w.Spec.Terms, w.Metadata.Labels}
 	}
 	for _, write := range w.Metadata.ManagedFields {
 		if at := timeOf(write.Time); write.Fields.Spec.Capacity != nil && at.After(v.Sized) {
@@ -123,6 +136,11 @@ func (v *Volume) encode() ([]byte, error) {
 	w.Metadata.CreationTimestamp = stampOf(v.Sized)
 	w.Spec.Class, w.Spec.Capacity, w.Spec.NodeAffinity.Required = v.Class, storageOf(v.Size), v.NodeAffinity()
 	w.Spec.ClaimRef.Key, w.Spec.ClaimRef.UID = v.Claim, v.ClaimUID
+	if w.Spec.Mode = modeOf(v.Block); v.Offer != nil {
+		w.Spec.Terms, w.Metadata.Labels = v.Offer.Terms, v.Offer.Labels
+	} else if v.Class != "" && v.ClaimUID == "" {
+		w.Status.Phase = corev1.VolumePending
+	}
 	if v.Retained {
 		w.Spec.ReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	}

@@ -17,9 +17,9 @@ rules:
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses, csidrivers, csistoragecapacities]
   verbs: [list, watch]
-# These two find the node of a snapshot that a claim restores.
+# These find the node of a snapshot that a claim restores.
 - apiGroups: [snapshot.storage.k8s.io]
-  resources: [volumesnapshots]
+  resources: [volumesnapshots, volumesnapshotcontents]
   verbs: [list, watch]
 - apiGroups: [topolvm.io, topolvm.cybozu.com]
   resources: [logicalvolumes]

@@ -26,6 +26,7 @@ func Resources(domain placement.Domain) []Resource {
 		{storage.WithResource("storageclasses"), object.KindStorageClass, false},
 		{schema.GroupVersionResource{Group: string(domain), Version: "v1", Resource: "logicalvolumes"}, object.KindLogicalVolume, true},
 		{schema.GroupVersionResource{Group: "snapshot.storage.k8s.io", Version: "v1", Resource: "volumesnapshots"}, object.KindVolumeSnapshot, true},
+		{schema.GroupVersionResource{Group: "snapshot.storage.k8s.io", Version: "v1", Resource: "volumesnapshotcontents"}, object.KindSnapshotContent, true},
 		{core.WithResource("persistentvolumes"), object.KindVolume, true},
 		{core.WithResource("persistentvolumeclaims"), object.KindClaim, false},
 		{core.WithResource("pods"), object.KindPod, false},

@@ -27,8 +27,8 @@ func Trim(kind object.Kind, item runtime.Object) (object.Object, error) {
 	o, err := decode(kind, item)
 	switch o := o.(type) {
 	case *object.Volume:
-		// A volume that every node can reach takes no node's disk.
-		if o.NodeAffinity() == nil {
+		// A volume that every node can reach takes no node's disk, and matters only while a claim can take it.
+		if o.NodeAffinity() == nil && o.Offer == nil {
 			return nil, nil
 		}
 	case *object.LogicalVolume:
