@@ -68,6 +68,7 @@ const (
 	NoCapacity    Reason = "no storage capacity published"
 	OverMaximum   Reason = "over the maximum volume size"
 	AwayFromData  Reason = "not the node of the source volume"
+	Refused       Reason = "the node has refused the claim"
 	BadRequest    Reason = "bad capacity request"
 	Promised      Reason = "free space is promised to other pods"
 	NotReady      Reason = "berth is not ready"

@@ -27,12 +27,17 @@ type Policy struct {
 	Divisors map[string]float64
 	Scoring  Scoring
 	Scorings map[string]Scoring
-	// DefaultDeviceClass is the class that DefaultClass stands for, if known.
+	// DefaultDeviceClass is the class that DefaultClass stands for, where a node's annotations leave that open.
 	DefaultDeviceClass string
 	// Pools maps a StorageClass to the name of the disk that it shares with others.
 	Pools map[string]string
-	// CapacityLag is how long after a claim binds its node's figure may still omit it.
+	// CapacityLag is the longest time by which a figure trails the disk.
 	CapacityLag time.Duration
+	// PolledCapacityLag, unless it is 0, takes its place for a figure from a CSIStorageCapacity.
+	PolledCapacityLag time.Duration
+	// SizeMinimums, SizeSteps and SizeFactors override, by StorageClass, what berth knows of the disk that a claim takes.
+	SizeMinimums, SizeSteps map[string]uint64
+	SizeFactors             map[string]float64
 	// Legacy selects LegacyDomain.
 	Legacy bool
 	// SameNode is the preference of runners that state none.

@@ -36,6 +36,10 @@ type decision struct {
 
 // encodeConfig uses the keys of the settings file, and four of its own.
 func encodeConfig(c engine.Config) ([]byte, error) {
+	var lag string
+	if c.PolledCapacityLag == 0 { // Otherwise the setting is unset.
+		lag = c.CapacityLag.String()
+	}
 	return json.Marshal(struct {
 		Mode               engine.Mode                  `json:"mode"`
 		DryRun             bool                         `json:"dry-run,omitempty"`
@@ -47,10 +51,13 @@ func encodeConfig(c engine.Config) ([]byte, error) {
 		Scorings           map[string]placement.Scoring `json:"scorings,omitempty"`
 		DefaultDeviceClass string                       `json:"default-device-class,omitempty"`
 		Pools              map[string]string            `json:"pools,omitempty"`
-		CapacityLag        string                       `json:"capacity-lag"`
+		CapacityLag        string                       `json:"capacity-lag,omitempty"`
+		SizeMinimums       map[string]uint64            `json:"size-minimums,omitempty"`
+		SizeSteps          map[string]uint64            `json:"size-steps,omitempty"`
+		SizeFactors        map[string]float64           `json:"size-factors,omitempty"`
 	}{
 		c.Mode, c.DryRun, c.Legacy, c.SameNode, c.DefaultDivisor, c.Divisors,
-		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, c.CapacityLag.String(),
+		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, lag, c.SizeMinimums, c.SizeSteps, c.SizeFactors,
 	})
 }
 

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"time"
 
 	"go.uber.org/zap/zapcore"
 
@@ -48,6 +49,13 @@ type value struct {
 
 type entry struct{ key, text string }
 
+// An unset lagKey is longer for CSIStorageCapacity. A driver may look at its disks once a minute, and
+// external-provisioner asks it once a minute and then writes one object a second.
+const (
+	lagKey    = "capacity-lag"
+	polledLag = 3 * time.Minute
+)
+
 // The keys that stand for foreign variables. They are neither flags nor in the file.
 const (
 	legacyKey   = "use-legacy"
@@ -69,11 +77,17 @@ func (s *Settings) keys(env environment) []key {
 		{"scorings", "", Rules, many(&s.Scorings, placement.ParseScoring),
 			"`map` of class to scoring: ssd:binpack"},
 		{"default-device-class", "", Rules, optional(&s.DefaultDeviceClass, className),
-			"device `class` that 00default stands for"},
+			"device `class` that 00default stands for, where berth cannot tell"},
 		{"pools", "", Rules, many(&s.Pools, className),
 			"`map` of StorageClass to shared pool: ext4:vg1,xfs:vg1"},
-		{"capacity-lag", "10s", Rules, one(&s.CapacityLag, duration),
-			"longest `time` by which a figure trails a bound claim"},
+		{lagKey, "10s", Rules, one(&s.CapacityLag, duration),
+			"longest `time` by which published free space trails the disk; unset, 3m for CSIStorageCapacity"},
+		{"size-minimums", "", Rules, many(&s.SizeMinimums, placement.ParseSize),
+			"`map` of StorageClass to its smallest volume: xfs:300Mi"},
+		{"size-steps", "", Rules, many(&s.SizeSteps, step),
+			"`map` of StorageClass to its unit of allocation: lvm:1Gi"},
+		{"size-factors", "", Rules, many(&s.SizeFactors, factor),
+			"`map` of StorageClass to bytes taken for each byte claimed: mirror:2,thin:0"},
 		{legacyKey, "false", 0, one(&s.Legacy, boolean), ""},
 		{sameNodeKey, "false", 0, one(&s.SameNode, boolean), ""},
 		{"feed", "none", 0, one(&s.Feed, feed),

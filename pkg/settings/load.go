@@ -72,6 +72,9 @@ func (src Sources) Load() (*Settings, error) {
 			l.set(i, value{text: k.fallback}, FromDefault, "LISTEN_ADDRESS or PORT") // No other default can be bad.
 		}
 	}
+	if slices.ContainsFunc(s.Values, func(v Value) bool { return v.Key == lagKey && v.Source == FromDefault }) {
+		s.PolledCapacityLag = polledLag
+	}
 	l.checkTogether()
 	if len(l.faults) > 0 {
 		return nil, errors.New("bad settings:\n  " + strings.Join(slices.Concat(l.faults, s.Warnings), "\n  "))

@@ -93,6 +93,25 @@ func divisor(text string) (float64, error) {
 	return number, nil
 }
 
+func step(text string) (uint64, error) {
+	size, err := placement.ParseSize(text)
+	if err != nil || size == 0 {
+		return 0, fmt.Errorf("%q is not a size above 0, such as 4Mi", text)
+	}
+	return size, nil
+}
+
+func factor(text string) (float64, error) {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && number == 0 && decimal.MatchString(text) {
+		return 0, nil
+	}
+	number, err := divisor(text)
+	if err != nil || number > 100 {
+		return 0, fmt.Errorf("%q is not a number from 0 to 100, such as 2 or 1.5", text)
+	}
+	return number, nil
+}
+
 func className(text string) (string, error) {
 	if !nameForm.MatchString(text) {
 		return "", fmt.Errorf("%q is not a class name: use letters, digits, '-', '_' and '.'", text)

@@ -57,7 +57,7 @@ func TestFlagBeatsEnvironmentBeatsFileBeatsDefault(t *testing.T) {
 	s := mustLoad(t, "default-divisor: 2\ndivisors: {nvme: 1}\nscoring: spread", "--default-divisor=4")
 	want := placement.Policy{
 		DefaultDivisor: 4, Divisors: map[string]float64{"ssd": 5, "hdd": 10}, Scoring: placement.Spread,
-		CapacityLag: 10 * time.Second, Legacy: true, SameNode: true,
+		CapacityLag: 10 * time.Second, PolledCapacityLag: 3 * time.Minute, Legacy: true, SameNode: true,
 	}
 	if diff := cmp.Diff(want, s.Policy, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
@@ -239,4 +239,21 @@ func FuzzFile(f *testing.F) {
 			t.Errorf("%q gives %+v", file, s)
 		}
 	})
+}
+
+func TestSizesAndLag(t *testing.T) {
+	s := mustLoad(t, "size-minimums: {xfs: 300Mi}\nsize-steps: {lvm: 1Gi}\ncapacity-lag: 10s", "--size-factors=mirror:2,thin:0")
+	want := placement.Policy{
+		DefaultDivisor: 1, Scoring: placement.Log2, CapacityLag: 10 * time.Second, SizeMinimums: map[string]uint64{"xfs": 300 << 20},
+		SizeSteps: map[string]uint64{"lvm": 1 << 30}, SizeFactors: map[string]float64{"mirror": 2, "thin": 0},
+	}
+	if diff := cmp.Diff(want, s.Policy, cmpopts.EquateEmpty()); diff != "" {
+		t.Error(diff)
+	}
+	_, err := Sources{Variables: map[string]string{"BERTH_SIZE_STEPS": "a:0", "BERTH_SIZE_FACTORS": "a:-1,b:NaN", "BERTH_SIZE_MINIMUMS": "a:big"}}.Load()
+	for _, fault := range []string{`"0" is not a size above 0`, `"-1" is not a number from 0 to 100`, `"NaN" is not`, "a: not a size"} {
+		if err == nil || !strings.Contains(err.Error(), fault) {
+			t.Errorf("got %v, want %q", err, fault)
+		}
+	}
 }
