@@ -127,6 +127,7 @@ func (s *service) observeState(in *instruments) {
 		paused   = in.gauge("berth.routing.paused", "", "1 while no pod is routed because the second scheduler is down.")
 		expiry   = in.gauge("berth.certificate.expiry.timestamp", "s", "When the webhook's certificate expires.")
 		bindings = in.total("berth.same_node.bindings", "Job pods bound with the preference on.")
+		refusals = in.total("berth.claim_refusals", "Claims whose selected node was cleared, which is how a driver refuses one.")
 		dropped  = in.total("berth.recording.dropped", "Steps that are missing from the recording.")
 	)
 	label := func(key, value string) metric.ObserveOption {
@@ -150,6 +151,9 @@ func (s *service) observeState(in *instruments) {
 			for class, bytes := range classes {
 				o.ObserveFloat64(promised, float64(bytes), label("state", state), label("class", clip(class)))
 			}
+		}
+		for class, count := range stats.Refusals {
+			o.ObserveFloat64(refusals, float64(count), label("class", clip(class)))
 		}
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Hits), label("outcome", "hit"))
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Misses), label("outcome", "miss"))

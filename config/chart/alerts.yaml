@@ -55,6 +55,11 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Claims have a node but get no volume. Check the provisioner.
+  - alert: BerthClaimsRefused
+    expr: max by (class) (increase(berth_claim_refusals_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: A node has refused a claim of this class, most likely for lack of space. The claim's events have the driver's reason.
   - alert: BerthSettingsRejected
     expr: increase(berth_settings_reloads_total{outcome="failed"}[1h]) > 0
     labels: {severity: warning}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -112,6 +113,9 @@ func (e *Engine) update(o object.Object, present bool) {
 		}
 		e.known.Set(o, present)
 		e.volumeChanged(before, e.known.Volumes[key])
+		if present && o.Offer != nil {
+			e.notice(roomGrew)
+		}
 	case *object.Capacity:
 		e.known.Set(o, present)
 		e.publish(e.nodes.SetCapacity(key, e.known.Capacities[key])...)
@@ -143,7 +147,8 @@ func (e *Engine) podChanged(before *object.Pod) {
 // publish hands the nodes' figures to the ledger.
 func (e *Engine) publish(nodes ...*state.Node) {
 	for _, n := range nodes {
-		e.ledger.Publish(n, e.catalog.Publications(n))
+		published := e.catalog.Publications(n)
+		e.ledger.Publish(n, published, e.catalog.AliasOf(published, e.ledger.Column(state.DefaultPool).Alias(n.ID)))
 		e.notice(objectArrived)
 	}
 }
@@ -188,7 +193,7 @@ func differences[T object.Claim | object.Volume](before, after map[object.Key]*T
 func (e *Engine) reclassify() {
 	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
-	e.ledger.Lags = ledger.Lags{Annotated: e.config.CapacityLag, Published: e.config.CapacityLag}
+	e.ledger.Lags = ledger.Lags{Annotated: e.config.CapacityLag, Published: cmp.Or(e.config.PolledCapacityLag, e.config.CapacityLag)}
 	e.publish(slices.Collect(e.nodes.All())...)
 	if !maps.Equal(counted, e.catalog.Classes) {
 		e.chargeAll()

@@ -36,23 +36,56 @@ func (e *Engine) claimChanged(before, after *object.Claim) {
 	}
 	id, was := claimID(after), cmp.Or(before, &object.Claim{})
 	moved, bound := after.SelectedNode != was.SelectedNode, after.Volume != "" && was.Volume == ""
-	if moved && was.SelectedNode != "" && was.Volume == "" {
-		e.ledger.Refuse(id)
+	early, _, charged := e.ledger.Lookup(id)
+	if moved && was.SelectedNode != "" && was.Volume == "" && early == "" && !bound {
+		e.refused(after, was.SelectedNode)
 	}
-	volume := e.volumeOf(after)
-	_, _, charged := e.ledger.Lookup(id)
-	switch {
+	switch volume := e.volumeOf(after); {
 	case volume != nil && volumeID(volume) != id:
 		e.ledger.Forget(id) // The PersistentVolume is counted under another name.
-	case charged || volume != nil || before == nil || moved:
+	case charged || volume != nil || before == nil || moved || bound && after.Populated:
 		e.charge(id, after, volume, before != nil && was.Volume == "")
 	}
-	if bound || moved && after.SelectedNode != "" {
+	switch {
+	case bound:
 		e.ledger.Settle(after.Key)
+		e.ledger.ForgetRefusals(id)
+	case !moved || after.SelectedNode == "":
+	case after.Populated:
+		e.ledger.Await(after.Key, after.SelectedNode)
+	case e.ledger.HoldOn(after.Key) != nil:
+		e.ledger.Settle(after.Key)
+	default:
+		e.relieve(after)
+	}
+}
+
+func (e *Engine) refused(claim *object.Claim, node string) {
+	if class, steered := e.catalog.Classes[e.catalog.ClassNameOf(&claim.ClaimSpec)]; steered {
+		e.ledger.Refuse(claimID(claim), node)
+		e.refusals[e.catalog.NameOf(class.Pool)]++
+	}
+}
+
+// relieve ends the hold of the populated claim for which a claim that no scheduler has placed stands in.
+// Populators name that second claim each in their own way, but all give it the first one's class and node.
+func (e *Engine) relieve(second *object.Claim) {
+	var first *object.Claim
+	for h := range e.ledger.Holds() {
+		c := e.known.Claims[h.Claim]
+		if c != nil && c.Populated && c.SelectedNode == second.SelectedNode && c.Size <= second.Size &&
+			e.catalog.ClassNameOf(&c.ClaimSpec) == e.catalog.ClassNameOf(&second.ClaimSpec) &&
+			(first == nil || cmp.Or(cmp.Compare(c.Size, first.Size), compareKeys(c.Key, first.Key)) > 0) {
+			first = c
+		}
+	}
+	if first != nil {
+		e.ledger.DropHold(first.Key)
 	}
 }
 
 func (e *Engine) claimDeleted(claim *object.Claim) {
+	e.ledger.ForgetRefusals(claimID(claim))
 	e.ledger.DropHold(claim.Key)
 	id, volume, unwatched := claimID(claim), e.volumeOf(claim), e.known.Failing(object.KindVolume)
 	switch {
@@ -101,23 +134,35 @@ func (e *Engine) volumeChanged(before, after *object.Volume) {
 // charge counts one volume by its claim and its PersistentVolume, of which one may be nil.
 // isNew is set if the volume is known not to have been there a moment ago. It is false if the volume is none of berth's.
 func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume, isNew bool) bool {
-	use, storageClass := ledger.Use{Passed: e.ledger.HoldOn(id.Key) != nil}, ""
+	use := ledger.Use{Passed: e.ledger.HoldOn(id.Key) != nil}
+	var storageClass string
+	var block bool
 	if claim != nil {
-		storageClass, use.Node, use.Since, use.Made = e.catalog.ClassNameOf(&claim.ClaimSpec), claim.SelectedNode, claim.Created, claim.Capacity
-		if !claim.GrowthFailed {
-			use.Wanted = sizeOf(&claim.ClaimSpec)
+		storageClass, block, use.Node, use.Since = e.catalog.ClassNameOf(&claim.ClaimSpec), claim.Block, claim.SelectedNode, claim.Created
+	}
+	if volume != nil {
+		storageClass, block, use.Node, use.Since = volume.Class, volume.Block, cmp.Or(e.nodes.NodeOf(volume), use.Node), volume.Sized
+	}
+	class := e.catalog.Classes[storageClass]
+	// A populated claim's volume is made for a second claim, which is charged in its place.
+	if class.Factor == 0 || use.Node == "" || volume == nil && claim.Populated && claim.Volume == "" {
+		e.ledger.Forget(id)
+		return false
+	}
+	if use.Pool = class.Pool; claim != nil {
+		if use.Made = class.Takes(claim.Capacity, block); !claim.GrowthFailed {
+			use.Wanted = class.Takes(sizeOf(&claim.ClaimSpec), block)
 		}
 	}
 	if volume != nil {
-		storageClass, use.Node, use.Since = volume.Class, cmp.Or(e.nodes.NodeOf(volume), use.Node), volume.Sized
-		use.Volume, use.Vouched = volume.Name, volume.Size
+		use.Volume, use.Vouched = volume.Name, class.Takes(volume.Size, block)
 		if claim != nil || volume.Retained || volume.ClaimUID == "" {
-			use.Made = max(use.Made, volume.Size)
+			use.Made = max(use.Made, use.Vouched)
 		}
 	} else if claim.Volume != "" && use.Made == 0 {
 		// With nothing else to go by, a volume has the size that its claim had when it was bound.
 		_, last, _ := e.ledger.Lookup(id)
-		use.Made = cmp.Or(last.Made, sizeOf(&claim.ClaimSpec))
+		use.Made = cmp.Or(last.Made, use.Wanted)
 	}
 	switch {
 	case e.config.Mode == Fixed:
@@ -126,11 +171,6 @@ func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume
 		use.Since = e.now
 	case !use.Since.IsZero():
 		use.Since = use.Since.Add(time.Second) // Kubernetes cuts timestamps off at the second.
-	}
-	class, counted := e.catalog.Classes[storageClass]
-	if use.Pool = class.Pool; !counted || use.Node == "" {
-		e.ledger.Forget(id)
-		return false
 	}
 	e.ledger.Charge(id, use)
 	return true

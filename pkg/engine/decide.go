@@ -158,7 +158,8 @@ func (e *Engine) Steers(pod *object.Pod) bool {
 		}
 		// A class that has published nothing yet may well turn out to be local.
 		class, counted := e.catalog.Classes[name]
-		return e.known.Classes[state.Named(name)] == nil || counted && (class.DeviceClass != "" || !e.nodes.IsShared(name))
+		return e.known.Classes[state.Named(name)] == nil ||
+			counted && (class.Factor > 0 || spec.Source != nil) && (class.DeviceClass != "" || !e.nodes.IsShared(name))
 	})
 }
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -30,81 +30,21 @@ func sizeOf(spec *object.ClaimSpec) uint64 {
 type demand struct {
 	// needs is in the alphabetical order of the pools.
 	needs []*need
+	// byDefault is the need on state.DefaultPool, if any. aliased has what needsWith has worked out.
+	byDefault *need
+	aliased   map[state.Alias][]*need
+	// refused has the nodes that have lately refused one of the claims. A later refusal has a later time.
+	refused map[string]time.Time
 	// obstacle rejects every node, if it has a reason.
 	obstacle Rejection
 	// late is something that the pod names and the feed may just be late with. It is zero if there is none.
 	late lateObject
 }
 
-// A need is the demand on one pool.
-type need struct {
-	pool   state.Pool
-	column *ledger.Column
-	bytes  uint64
-	// claims is empty for a need that comes from the pod's annotations.
-	claims []wanted
-	// largest is the size of the largest claim.
-	largest uint64
-	// tied is set if some claim has a selected or a source node.
-	tied bool
-	// own has the holds on the claims, which never count against the pod itself.
-	own   []*ledger.Hold
-	scale placement.Scale
-	// annotations are the keys under which a Node in a request may publish the pool.
-	annotations []string
-}
-
-// wanted is a claim whose volume is still to be made.
-type wanted struct {
-	key          object.Key
-	storageClass string
-	bytes        uint64
-	selected     string
-	// source is the only node on which a clone or restore can be made.
-	source    string
-	ephemeral bool
-}
-
 func (d *demand) empty() bool { return len(d.needs) == 0 && d.obstacle.Reason == placement.Fits }
 
 func (d *demand) notReady(format, name string) {
 	d.obstacle = reject(placement.NotReady, "", fmt.Sprintf(format, name))
-}
-
-// on leaves out the claims that are selected onto the node: they count as reserved there.
-func (n *need) on(node []byte) uint64 {
-	if !n.tied {
-		return n.bytes
-	}
-	var bytes uint64
-	for _, claim := range n.claims {
-		if claim.selected == "" || claim.selected != string(node) {
-			bytes = placement.Add(bytes, claim.bytes)
-		}
-	}
-	return bytes
-}
-
-// heldByOthers is what other pods hold in an account of the given node.
-func (n *need) heldByOthers(id int, a *ledger.Account) uint64 {
-	held := a.Held
-	for _, h := range n.own {
-		if h.Nodes.Has(id) {
-			held -= h.Bytes
-		}
-	}
-	return held
-}
-
-// landingOfOthers is the part of heldByOthers that is known to come to the node.
-func (n *need) landingOfOthers(id int, a *ledger.Account) uint64 {
-	landing := a.Landing
-	for _, h := range n.own {
-		if h.Landing && h.Nodes.Has(id) {
-			landing -= h.Bytes
-		}
-	}
-	return landing
 }
 
 func (e *Engine) demandOf(pod *object.Pod, whole bool) *demand {
@@ -145,11 +85,14 @@ func (e *Engine) need(d *demand, storageClass string, class state.Class) *need {
 	}
 	n := &need{
 		pool:        class.Pool,
+		name:        e.catalog.NameOf(class.Pool),
 		column:      e.ledger.Column(class.Pool),
 		scale:       e.config.Scale(e.catalog.ScaleNames(storageClass, class)...),
 		annotations: e.catalog.AnnotationsOf(class.Pool),
 	}
-	d.needs = append(d.needs, n)
+	if d.needs = append(d.needs, n); n.pool == state.DefaultPool {
+		d.byDefault = n
+	}
 	return n
 }
 
@@ -175,7 +118,7 @@ func (e *Engine) annotatedDemand(pod *object.Pod) *demand {
 }
 
 func (e *Engine) claimDemand(pod *object.Pod) *demand {
-	d := &demand{}
+	d := &demand{refused: map[string]time.Time{}}
 	seen := map[object.Key]bool{}
 	for _, volume := range pod.Volumes {
 		key := pod.ClaimOf(volume)
@@ -195,6 +138,9 @@ func (e *Engine) claimDemand(pod *object.Pod) *demand {
 			e.want(d, pod, claim, volume.Template != nil)
 		}
 	}
+	for _, n := range d.needs {
+		e.matchExisting(n)
+	}
 	return d
 }
 
@@ -206,31 +152,44 @@ func (e *Engine) want(d *demand, pod *object.Pod, claim *object.Claim, ephemeral
 		d.late = lateFor(pod)
 		return
 	}
-	class, tracked := e.catalog.Classes[name]
-	if !tracked || class.DeviceClass == "" && !e.nodes.IsLocal(name) {
+	class, steered := e.catalog.Classes[name]
+	// Until a class has published for single nodes, nothing says that it has a node's disk to count.
+	if class.DeviceClass == "" && !e.nodes.IsLocal(name) {
+		class.Factor, steered = 0, steered && class.Local
+	}
+	if !steered {
+		return
+	}
+	w := wanted{Claim: claim, storageClass: name, bytes: class.Takes(sizeOf(&claim.ClaimSpec), claim.Block), ephemeral: ephemeral}
+	if claim.Source != nil {
+		w.source = e.sourceNode(d, pod, *claim.Source, class.Local)
+	}
+	if w.bytes == 0 && w.source == "" {
 		return
 	}
 	n := e.need(d, name, class)
 	if n == nil {
 		return
 	}
-	w := wanted{key: claim.Key, storageClass: name, bytes: sizeOf(&claim.ClaimSpec), selected: claim.SelectedNode, ephemeral: ephemeral}
-	if claim.Source != nil && class.DeviceClass != "" {
-		var found bool
-		w.source, found = e.known.NodeOf(*claim.Source)
-		switch {
-		case found:
-		case claim.Source.Kind == object.KindClaim:
-			d.notReady("the source claim %s has no volume yet", claim.Source.String())
-		default:
-			// An unknown VolumeSnapshot is no obstacle: its CRD may not be installed, or not be watched.
-			d.late = cmp.Or(d.late, lateObject{Key: claim.Source.Key})
-		}
-	}
-	n.claims = append(n.claims, w)
-	n.bytes, n.largest = placement.Add(n.bytes, w.bytes), max(n.largest, w.bytes)
-	n.tied = n.tied || w.selected != "" || w.source != ""
+	n.claims, n.bytes = append(n.claims, w), placement.Add(n.bytes, w.bytes)
+	n.varies, n.several = n.varies || claim.SelectedNode != "" || w.source != "", n.several || class.Several
 	if h := e.ledger.HoldOn(claim.Key); h != nil && h.Pool == n.pool {
 		n.own = append(n.own, h)
 	}
+	e.ledger.RefusedBy(claimID(claim), d.refused)
+}
+
+// sourceNode is the node that a clone or restore is tied to, if any.
+func (e *Engine) sourceNode(d *demand, pod *object.Pod, source object.Source, local bool) string {
+	node, found := e.nodes.SourceNode(e.known, source, local)
+	switch {
+	case found:
+	case source.Kind == object.KindVolumeSnapshot:
+		// An unknown VolumeSnapshot is no obstacle: its CRD may not be installed, or not be watched.
+		d.late = cmp.Or(d.late, lateObject{Key: source.Key})
+	case !slices.ContainsFunc(pod.Volumes, func(v object.PodVolume) bool { return pod.ClaimOf(v) == source.Key }):
+		// A source of the pod's own is made on the node that the pod gets.
+		d.notReady("the source claim %s has no volume yet", source.String())
+	}
+	return node
 }

@@ -58,6 +58,8 @@ type Engine struct {
 	// changed, if anyone waits, is closed when the answer to a request may differ.
 	changed  chan struct{}
 	bindings Bindings
+	// refusals counts, by class, the claims that a node has turned down.
+	refusals map[string]int64
 	journal  func(Entry)
 	// offered is scratch space: the id of each node in the request at hand.
 	offered []int
@@ -65,7 +67,7 @@ type Engine struct {
 
 // New returns an engine that knows nothing yet.
 func New(config Config, clock func() time.Time) *Engine {
-	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), awaited: map[lateObject]bool{}}
+	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), awaited: map[lateObject]bool{}, refusals: map[string]int64{}}
 	e.ledger, e.searches = ledger.New(e.nodes), map[object.Key]search{}
 	e.reclassify()
 	return e

@@ -55,9 +55,9 @@ func (e *Engine) Explain(pod *object.Pod) Explanation {
 	})
 	v.sortHolds()
 	for _, need := range d.needs {
-		n := Need{Class: need.pool.Name, Bytes: need.bytes}
+		n := Need{Class: need.name, Bytes: need.bytes}
 		for _, w := range need.claims {
-			n.Claims = append(n.Claims, WantedClaim{w.key, w.storageClass, w.bytes, w.ephemeral, w.source})
+			n.Claims = append(n.Claims, WantedClaim{w.Key, w.storageClass, w.bytes, w.ephemeral, w.source})
 		}
 		x.Needs = append(x.Needs, n)
 
@@ -69,11 +69,12 @@ func (e *Engine) Explain(pod *object.Pod) Explanation {
 		}
 		for i := range x.Nodes {
 			verdict := &x.Nodes[i]
-			room := Room{Node: verdict.Node, Class: need.pool.Name}
+			room := Room{Node: verdict.Node}
 			if row, has := rows[verdict.Node]; has {
 				room = v.roomOf(row)
 			}
-			verdict.Rooms, verdict.Demands = append(verdict.Rooms, room), append(verdict.Demands, need.on([]byte(verdict.Node)))
+			room.Class = need.name
+			verdict.Rooms = append(verdict.Rooms, room)
 		}
 	}
 	return x
@@ -88,9 +89,14 @@ func (e *Engine) judgeAll(pod *object.Pod) (Explanation, *demand, view) {
 	all, passing := Request{Pod: pod, Nodes: make([]Candidate, 0, count)}, Request{Pod: pod, Nodes: make([]Candidate, 0, count)}
 	for id := range e.nodes.IDs() {
 		name := e.nodes.At(id).Name
-		all.Nodes, x.Nodes = append(all.Nodes, Candidate{Name: []byte(name)}), append(x.Nodes, NodeVerdict{Node: name})
+		candidate, verdict := Candidate{Name: []byte(name)}, NodeVerdict{Node: name}
+		for _, need := range d.needs {
+			verdict.Demands = append(verdict.Demands, need.on(candidate.Name, id, true))
+		}
+		all.Nodes, x.Nodes = append(all.Nodes, candidate), append(x.Nodes, verdict)
 	}
 	result := e.filter(all, d, true)
+	result.resort()
 	for i, candidate := range all.Nodes {
 		if x.Nodes[i].Rejection = result.RejectionOf(i); x.Nodes[i].Rejection == nil {
 			passing.Nodes = append(passing.Nodes, candidate)

@@ -39,6 +39,8 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 		if wait := e.awaitHolds(pod, d, &result, waited); wait > 0 && !yielded {
 			return Decision{}, wait
 		}
+	}
+	if result.resort(); holds {
 		e.ledger.Withdraw(pod)
 		e.hold(pod, d, result.passed, false)
 	}
@@ -69,13 +71,18 @@ func (e *Engine) turnAway(pod *object.Pod, decision *Decision) {
 func (e *Engine) hold(pod *object.Pod, d *demand, passed state.NodeSet, ahead bool) {
 	for _, need := range d.needs {
 		for _, claim := range need.claims {
-			nodes := passed
-			// On its selected node the claim is charged already.
-			if id := e.nodes.IDOf(claim.selected); passed.Has(id) {
-				nodes = slices.Clone(passed)
-				nodes.Remove(id)
+			h := ledger.Hold{Claim: claim.Key, Pool: need.pool, Bytes: claim.bytes, Nodes: passed, Ahead: ahead}
+			if need.varies {
+				h.Nodes = slices.Clone(passed)
+				h.Nodes.Remove(e.nodes.IDOf(claim.SelectedNode)) // There the claim is charged already.
 			}
-			e.ledger.Hold(pod.Key, ledger.Hold{Claim: claim.key, Pool: need.pool, Bytes: claim.bytes, Nodes: nodes, Ahead: ahead})
+			for id, volume := range claim.existing {
+				if passed.Has(id) && !volume.held {
+					h.Nodes.Remove(id)
+					h.Volumes = append(h.Volumes, volume.name)
+				}
+			}
+			e.ledger.Hold(pod.Key, h)
 		}
 	}
 	e.ledger.Reckon()

@@ -21,49 +21,56 @@ type Stats struct {
 	Held, Reserved      map[string]uint64
 	Holds, Reservations int
 	Bindings            Bindings
+	// Refusals counts the claims that a node has turned down. Every class on a node has an entry.
+	Refusals map[string]int64
 }
 
 // Stats takes time in proportion to the number of nodes.
 func (e *Engine) Stats() Stats {
 	s, report := e.count()
+	name := report.catalog.NameOf
 	s.Held, s.Reserved = map[string]uint64{}, map[string]uint64{}
 	for _, row := range report.Rows {
-		reserved := s.Reserved[row.Pool.Name]
-		for _, share := range row.Shares {
-			reserved = placement.Add(reserved, share.Bytes)
+		class := name(row.Pool)
+		if s.Held[class], s.Reserved[class], s.Refusals[class] = 0, s.Reserved[class], s.Refusals[class]; row.Repeats() {
+			continue
 		}
-		s.Reserved[row.Pool.Name], s.Held[row.Pool.Name] = reserved, 0
+		for _, share := range row.Shares {
+			s.Reserved[class] = placement.Add(s.Reserved[class], share.Bytes)
+		}
 		s.Reservations += len(row.Shares)
 	}
 	for _, h := range report.Holds {
-		s.Held[h.Pool.Name] = placement.Add(s.Held[h.Pool.Name], h.Bytes)
+		s.Held[name(h.Pool)] = placement.Add(s.Held[name(h.Pool)], h.Bytes)
 		s.Holds++
 	}
 	return s
 }
 
 // count is the part of Stats that needs the lock.
-func (e *Engine) count() (Stats, ledger.Report) {
+func (e *Engine) count() (Stats, view) {
 	e.lock()
 	defer e.unlock()
 	s := Stats{
 		Objects: map[object.Kind]int{
-			object.KindNode:           len(e.known.Nodes),
-			object.KindPod:            len(e.known.Pending) + len(e.known.Placed),
-			object.KindClaim:          len(e.known.Claims),
-			object.KindVolume:         len(e.known.Volumes),
-			object.KindStorageClass:   len(e.known.Classes),
-			object.KindDriver:         len(e.known.Drivers),
-			object.KindCapacity:       len(e.known.Capacities),
-			object.KindVolumeSnapshot: len(e.known.VolumeSnapshots),
-			object.KindLogicalVolume:  len(e.known.LogicalVolumes),
+			object.KindNode:            len(e.known.Nodes),
+			object.KindPod:             len(e.known.Pending) + len(e.known.Placed),
+			object.KindClaim:           len(e.known.Claims),
+			object.KindVolume:          len(e.known.Volumes),
+			object.KindStorageClass:    len(e.known.Classes),
+			object.KindDriver:          len(e.known.Drivers),
+			object.KindCapacity:        len(e.known.Capacities),
+			object.KindVolumeSnapshot:  len(e.known.VolumeSnapshots),
+			object.KindSnapshotContent: len(e.known.SnapshotContents),
+			object.KindLogicalVolume:   len(e.known.LogicalVolumes),
 		},
 		Bindings: e.bindings,
+		Refusals: maps.Clone(e.refusals),
 	}
 	if e.config.Mode == Live && e.synced {
 		s.Age = e.now.Sub(e.ledger.Heard())
 	}
-	return s, e.ledger.Report()
+	return s, e.viewLocked()
 }
 
 // A Room is one class on one node.
@@ -111,6 +118,8 @@ func (e *Engine) viewLocked() view { return view{e.ledger.Report(), e.catalog, e
 func (e *Engine) Rooms() []Room {
 	v := e.view()
 	v.sortHolds()
+	// A default device class that the user has named is listed under that name alone.
+	v.Rows = slices.DeleteFunc(v.Rows, func(row ledger.Row) bool { return row.Repeats() && v.policy.DefaultDeviceClass != "" })
 	rooms, scales := make([]Room, len(v.Rows)), map[state.Pool]placement.Scale{}
 	for i, row := range v.Rows {
 		if _, ok := scales[row.Pool]; !ok {
@@ -135,7 +144,7 @@ func (v *view) sortHolds() {
 func (v *view) roomOf(row ledger.Row) Room {
 	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure}
 	for i := range v.Holds {
-		if h := &v.Holds[i]; h.Nodes.Has(row.ID) && h.Pool == row.Pool {
+		if h := &v.Holds[i]; h.Nodes.Has(row.ID) && (h.Pool == row.Pool || h.Pool == row.SameAs) {
 			room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})
 		}
 	}

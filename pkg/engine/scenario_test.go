@@ -186,3 +186,10 @@ func (s *scenario) provision(c *object.Claim, node string) (*object.Claim, *obje
 	s.put(selected(c, node), volume, bound(c, node))
 	return bound(c, node), volume
 }
+
+// dryRun is a pod that holds nothing.
+func dryRun(claims ...string) *object.Pod {
+	pod := podOf("dry", claims...)
+	pod.UID = ""
+	return pod
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	"github.com/berth/berth/pkg/placement"
 )
@@ -26,13 +27,13 @@ func (e *Engine) score(req Request) []uint8 {
 		if scale.Scoring == placement.Spread || scale.Scoring == placement.Binpack {
 			scale.Least = math.MaxUint64
 			for i := range req.Nodes {
-				if room := need.room(&req, ids, i); room.State == placement.Known {
+				if room := e.roomFor(d, need, &req, ids, i); room.State == placement.Known {
 					scale.Least, scale.Most = min(scale.Least, room.Bytes), max(scale.Most, room.Bytes)
 				}
 			}
 		}
 		for i := range req.Nodes {
-			switch room := need.room(&req, ids, i); room.State {
+			switch room := e.roomFor(d, need, &req, ids, i); room.State {
 			case placement.Known:
 				scores[i] = min(scores[i], scale.Score(room.Bytes))
 			case placement.Unreadable:
@@ -49,17 +50,29 @@ func (e *Engine) score(req Request) []uint8 {
 	return scores
 }
 
-// room is the i-th node's figure less what is reserved. Holds on several nodes are left out:
+// roomFor is the i-th node's figure less what is reserved. Holds on several nodes are left out:
 // they lower every passing node alike, and all but one of them wrongly.
-func (n *need) room(req *Request, ids []int, i int) placement.Figure {
+func (e *Engine) roomFor(d *demand, n *need, req *Request, ids []int, i int) placement.Figure {
 	var room placement.Figure
 	if ids != nil {
 		if a := n.column.At(ids[i]); a != nil {
 			room = placement.Figure{Bytes: placement.Sub(a.Figure.Bytes-a.Reserved, n.landingOfOthers(ids[i], a)), State: a.Figure.State}
 		}
 	}
-	if req.Whole {
-		return room.Lower(req.Nodes[i].figure(n.annotations))
+	if !req.Whole {
+		return room
 	}
-	return room
+	if n == d.byDefault {
+		j := judge{catalog: &e.catalog, candidate: &req.Nodes[i], fresh: ids != nil}
+		if j.fresh {
+			j.id = ids[i]
+		}
+		needs := j.needs(d)
+		own := slices.IndexFunc(needs, func(other *need) bool { return other.pool == n.pool })
+		if own < 0 {
+			return room // It is one with another need, which is scored too.
+		}
+		n = needs[own]
+	}
+	return room.Lower(req.Nodes[i].figure(n.annotations))
 }

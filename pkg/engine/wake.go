@@ -8,7 +8,7 @@ type cause uint8
 const (
 	// These wake it whenever a storage pod is pending.
 
-	roomGrew       cause = iota // A node has more room, a first figure, or another maximum volume size.
+	roomGrew       cause = iota // A node has more room, a first figure, another maximum volume size, or a volume on offer.
 	classesChanged              // A StorageClass or a driver came, went or changed.
 	feedRecovered               // There is a fresh snapshot again.
 	holdsAreOld                 // Holds that will not settle keep a pod out. A retry of their pods shortens them.

@@ -18,6 +18,8 @@ type Account struct {
 	Held, Landing uint64
 	// leansOnHolds is set while only the holds explain why the figure is as low as it is.
 	leansOnHolds bool
+	// standsFor is set in a place of state.DefaultPool on a node whose default device class is known.
+	standsFor *Account
 	// books is nil in a place that is not in use.
 	*books
 }
@@ -33,23 +35,36 @@ type Column struct {
 func (l *Ledger) Column(pool state.Pool) *Column { return l.columns[pool] }
 
 // At is nil if the column is, or if the node has neither figure nor promise in it.
-func (c *Column) At(id int) *Account {
+func (c *Column) At(id int) *Account { return c.place(id).resolve() }
+
+func (a *Account) resolve() *Account {
+	if a != nil && a.standsFor != nil {
+		return a.standsFor
+	}
+	return a
+}
+
+func (c *Column) place(id int) *Account {
 	if c == nil || id < 0 || id/64 >= len(c.pages) || c.pages[id/64] == nil || c.pages[id/64][id%64].books == nil {
 		return nil
 	}
 	return &c.pages[id/64][id%64]
 }
 
-// Publish replaces a node's figures.
-func (l *Ledger) Publish(n *state.Node, published map[state.Pool]state.Publication) {
+// Publish replaces a node's figures, and its alias.
+func (l *Ledger) Publish(n *state.Node, published map[state.Pool]state.Publication, alias state.Alias) {
+	if alias != (state.Alias{}) {
+		delete(published, state.DefaultPool)
+	}
 	for _, a := range l.accounts[n] {
 		if _, still := published[a.column.pool]; !still {
 			l.publish(a, state.Publication{})
 		}
 	}
 	for pool, next := range published {
-		l.publish(l.open(n.Name, pool), next)
+		l.publish(l.openPlace(n.Name, pool), next)
 	}
+	l.setAlias(n, alias)
 	if n.Object == nil {
 		for _, w := range l.waiters {
 			w.Nodes.Remove(n.ID)
@@ -78,8 +93,12 @@ func (l *Ledger) publish(a *Account, next state.Publication) {
 }
 
 func (l *Ledger) open(node string, pool state.Pool) *Account {
+	return l.openPlace(node, pool).resolve()
+}
+
+func (l *Ledger) openPlace(node string, pool state.Pool) *Account {
 	c := l.columns[pool]
-	if a := c.At(l.nodes.IDOf(node)); a != nil {
+	if a := c.place(l.nodes.IDOf(node)); a != nil {
 		return a
 	}
 	if c == nil {
@@ -103,7 +122,7 @@ func (l *Ledger) open(node string, pool state.Pool) *Account {
 func (l *Ledger) touch(a *Account) { l.changed[a] = struct{}{} }
 
 func (l *Ledger) closeIfEmpty(a *Account) {
-	if a.published.State != placement.Missing || a.Held > 0 || a.charges > 0 {
+	if a.published.State != placement.Missing || a.Held > 0 || a.charges > 0 || a.standsFor != nil {
 		return
 	}
 	n, c := a.node, a.column

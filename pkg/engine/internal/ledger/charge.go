@@ -52,6 +52,8 @@ type charge struct {
 	until time.Time
 	// lingers is set if the claim is gone, and no PersistentVolume will say when the volume is.
 	lingers bool
+	// byDefault is set if it came to its account through state.DefaultPool.
+	byDefault bool
 	// open is set while the charge is in its account's list of that name.
 	open bool
 }
@@ -87,7 +89,7 @@ func (l *Ledger) Charge(id ID, use Use) {
 			l.adopt(c, sizes.Made)
 		}
 	}
-	c.volume = use.Volume
+	c.volume, c.byDefault = use.Volume, use.Pool == state.DefaultPool
 	if sizes != c.sizes || c.lingers {
 		c.sizes, c.lingers, c.until = sizes, false, l.now.Add(unmadeLife)
 		l.apply(c, madeAt, use.Passed)
@@ -202,16 +204,6 @@ func (l *Ledger) Forget(id ID) {
 
 func (b *books) writeOff(bytes uint64) {
 	b.adjustTotal(func(total uint64) uint64 { return placement.Sub(total, bytes) })
-}
-
-// Refuse ends the charge of a claim that its node has turned down. If it fitted the total, that was wrong.
-func (l *Ledger) Refuse(id ID) {
-	if c := l.charges[id]; c != nil && c.volume == "" {
-		if a := c.account; c.claimed > 0 && a.claimed <= a.total() {
-			a.forgetTotal()
-		}
-		l.Release(id)
-	}
 }
 
 // Rename follows a PersistentVolume to another claim, whose own charge it replaces.

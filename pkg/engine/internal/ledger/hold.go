@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,6 +37,8 @@ type Hold struct {
 	Pods []object.Key
 	// Nodes is never changed in place.
 	Nodes state.NodeSet
+	// Volumes names the existing PersistentVolumes that the claim would take, on passing nodes that are therefore not in Nodes.
+	Volumes []string
 	// Landing is set once the winner is known, though the claim does not show it yet.
 	Landing bool
 	// Ahead is set for a pod that has not asked yet, but has the right to go first.
@@ -64,7 +68,10 @@ func (w *writeDelay) inFlight(now time.Time) time.Duration {
 // HoldOn is nil if the claim has no hold.
 func (l *Ledger) HoldOn(claim object.Key) *Hold { return l.holds[claim] }
 
-// Hold adds a hold of one pod, which has its Claim, Pool, Bytes, Nodes and Ahead set.
+// Holds yields every hold, in no order.
+func (l *Ledger) Holds() iter.Seq[*Hold] { return maps.Values(l.holds) }
+
+// Hold adds a hold of one pod, which has its Claim, Pool, Bytes, Nodes, Volumes and Ahead set.
 // It cannot overflow: what is held on a node has always fitted its figure.
 func (l *Ledger) Hold(pod object.Key, h Hold) {
 	life := HoldLife
@@ -76,9 +83,9 @@ func (l *Ledger) Hold(pod object.Key, h Hold) {
 	h.Pods, h.Since, h.Until = []object.Key{pod}, l.now, l.now.Add(life)
 	if shared := l.holds[h.Claim]; shared != nil && shared.Pool == h.Pool {
 		h.Pods, h.Until, h.Nodes = append(h.Pods, shared.Pods...), latest(h.Until, shared.Until), h.Nodes.Union(shared.Nodes)
-		h.Ahead = h.Ahead && shared.Ahead
+		h.Volumes, h.Ahead = slices.Concat(h.Volumes, shared.Volumes), h.Ahead && shared.Ahead
 	}
-	if !h.Nodes.Empty() {
+	if h.Bytes > 0 && (!h.Nodes.Empty() || len(h.Volumes) > 0) {
 		l.putHold(&h)
 	}
 }
@@ -179,6 +186,15 @@ func (l *Ledger) Nominate(pod *object.Pod, node string) {
 			h.Pods = []object.Key{pod.Key}
 			l.land(h, node)
 		}
+	}
+}
+
+// Await narrows a claim's hold to its selected node, where a second claim is to take its place.
+func (l *Ledger) Await(claim object.Key, node string) {
+	if h := l.holds[claim]; h != nil {
+		landing := *h
+		landing.Pods, landing.Until = nil, l.now.Add(HoldLife)
+		l.land(landing, node)
 	}
 }
 

@@ -35,6 +35,8 @@ type Ledger struct {
 	changed, recent map[*Account]struct{}
 
 	charges map[ID]*charge
+	// refusals is by unbound claim, the oldest first.
+	refusals map[ID][]refusal
 	// holds is keyed by claim.
 	holds map[object.Key]*Hold
 	// holdsDue is no later than the next hold's end. It is zero if none is open.
@@ -54,7 +56,7 @@ func New(nodes *state.Nodes) *Ledger {
 	return &Ledger{
 		nodes: nodes, columns: map[state.Pool]*Column{}, accounts: map[*state.Node][]*Account{},
 		changed: map[*Account]struct{}{}, recent: map[*Account]struct{}{},
-		charges: map[ID]*charge{}, holds: map[object.Key]*Hold{}, failures: map[object.Key]int{},
+		charges: map[ID]*charge{}, refusals: map[ID][]refusal{}, holds: map[object.Key]*Hold{}, failures: map[object.Key]int{},
 	}
 }
 
@@ -108,5 +110,5 @@ func (l *Ledger) Reckon() {
 
 // Empty reports whether the ledger has forgotten everything, as it must once the cluster is empty.
 func (l *Ledger) Empty() bool {
-	return len(l.columns)+len(l.accounts)+len(l.recent)+len(l.charges)+len(l.holds)+len(l.failures)+len(l.waiters) == 0
+	return len(l.columns)+len(l.accounts)+len(l.recent)+len(l.charges)+len(l.refusals)+len(l.holds)+len(l.failures)+len(l.waiters) == 0
 }

@@ -17,15 +17,20 @@ type Report struct {
 
 // A Row is one account.
 type Row struct {
-	Node   string
-	ID     int
-	Pool   state.Pool
+	Node string
+	ID   int
+	Pool state.Pool
+	// SameAs is the other name of an account that has two. The row of state.DefaultPool then repeats the other.
+	SameAs state.Pool
 	Figure placement.Figure
 	// Total is the size of the disk as it has been learned, and Claimed what claims take of it.
 	Total, Claimed uint64
 	// Shares adds up to the account's Reserved.
 	Shares []Share
 }
+
+// Repeats reports whether the row is a second name's.
+func (r *Row) Repeats() bool { return r.Pool == state.DefaultPool && r.SameAs != state.Pool{} }
 
 // A Share is the bytes of one claim that the figure is taken not to show yet.
 type Share struct {
@@ -37,9 +42,16 @@ type Share struct {
 func (l *Ledger) Report() Report {
 	r := Report{Rows: make([]Row, 0, len(l.accounts)), Holds: make([]Hold, 0, len(l.holds))}
 	for n, accounts := range l.accounts {
-		for _, a := range accounts {
+		alias := l.columns[state.DefaultPool].Alias(n.ID).Pool
+		for _, place := range accounts {
+			a, sameAs := place.resolve(), state.Pool{}
+			if a != place {
+				sameAs = alias
+			} else if a.column.pool == alias {
+				sameAs = state.DefaultPool
+			}
 			if a.Figure.State != placement.Missing {
-				r.Rows = append(r.Rows, Row{n.Name, n.ID, a.column.pool, a.Figure, a.total(), a.claimed, a.shares()})
+				r.Rows = append(r.Rows, Row{n.Name, n.ID, place.column.pool, sameAs, a.Figure, a.total(), a.claimed, a.shares()})
 			}
 		}
 	}

@@ -1,10 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/berth/berth/pkg/engine/internal/state"
@@ -24,6 +20,7 @@ type Saved struct {
 	Accounts []savedAccount `json:"accounts,omitempty"`
 	Holds    []savedHold    `json:"holds,omitempty"`
 	Failures []savedFailure `json:"failures,omitempty"`
+	Refusals []savedRefusal `json:"refusals,omitempty"`
 	Waiters  []savedWaiter  `json:"waiters,omitempty"`
 
 	WriteDelay     time.Duration `json:"writeDelay,omitempty"`
@@ -44,6 +41,10 @@ type place struct {
 type savedAccount struct {
 	Node string `json:"node"`
 	savedPool
+	// StandsFor and Certain are an alias, which has none of the rest.
+	StandsFor savedPool `json:"standsFor,omitzero"`
+	Certain   bool      `json:"certain,omitempty"`
+
 	Total   uint64        `json:"total"`
 	Raises  []savedRaise  `json:"raises,omitempty"`
 	History []savedStep   `json:"history,omitempty"`
@@ -67,12 +68,13 @@ type savedCharge struct {
 	UID    string `json:"uid,omitempty"`
 	Volume string `json:"volume,omitempty"`
 	// Sizes is wanted, made and vouched.
-	Sizes   [3]uint64 `json:"sizes"`
-	Claimed uint64    `json:"claimed"`
-	Made    uint64    `json:"made"`
-	MadeAt  time.Time `json:"madeAt,omitzero"`
-	Until   time.Time `json:"until,omitzero"`
-	Lingers bool      `json:"lingers,omitempty"`
+	Sizes     [3]uint64 `json:"sizes"`
+	Claimed   uint64    `json:"claimed"`
+	Made      uint64    `json:"made"`
+	MadeAt    time.Time `json:"madeAt,omitzero"`
+	Until     time.Time `json:"until,omitzero"`
+	Lingers   bool      `json:"lingers,omitempty"`
+	ByDefault bool      `json:"byDefault,omitempty"`
 }
 
 type savedPromise struct {
@@ -87,6 +89,7 @@ type savedHold struct {
 	savedPromise
 	Pods    []object.Key `json:"pods"`
 	Nodes   []string     `json:"nodes"`
+	Volumes []string     `json:"volumes,omitempty"`
 	Landing bool         `json:"landing,omitempty"`
 	Ahead   bool         `json:"ahead,omitempty"`
 }
@@ -94,6 +97,13 @@ type savedHold struct {
 type savedFailure struct {
 	Pod   object.Key `json:"pod"`
 	Count int        `json:"count"`
+}
+
+type savedRefusal struct {
+	Claim object.Key `json:"claim"`
+	UID   string     `json:"uid,omitempty"`
+	Node  string     `json:"node"`
+	Until time.Time  `json:"until"`
 }
 
 type savedWaiter struct {
@@ -108,12 +118,14 @@ func (l *Ledger) Save() Saved {
 	charges := map[*Account][]savedCharge{}
 	for _, c := range l.charges {
 		charges[c.account] = append(charges[c.account], savedCharge{
-			c.id.Key, c.id.UID, c.volume, [3]uint64{c.sizes.Wanted, c.sizes.Made, c.sizes.Vouched}, c.claimed, c.made, c.madeAt, c.until, c.lingers,
+			c.id.Key, c.id.UID, c.volume, [3]uint64{c.sizes.Wanted, c.sizes.Made, c.sizes.Vouched}, c.claimed, c.made, c.madeAt, c.until, c.lingers, c.byDefault,
 		})
 	}
 	for n, accounts := range l.accounts {
 		for _, a := range accounts {
 			saved := savedAccount{Node: n.Name, savedPool: savedPool(a.column.pool), Total: a.proven, Charges: charges[a]}
+			alias := a.column.Alias(n.ID)
+			saved.StandsFor, saved.Certain = savedPool(alias.Pool), alias.Certain
 			for _, r := range a.raises {
 				saved.Raises = append(saved.Raises, savedRaise{r.at, r.total})
 			}
@@ -124,10 +136,15 @@ func (l *Ledger) Save() Saved {
 		}
 	}
 	for _, h := range l.holds {
-		s.Holds = append(s.Holds, savedHold{savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}, h.Pods, l.namesOf(h.Nodes), h.Landing, h.Ahead})
+		s.Holds = append(s.Holds, savedHold{savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}, h.Pods, l.namesOf(h.Nodes), h.Volumes, h.Landing, h.Ahead})
 	}
 	for pod, count := range l.failures {
 		s.Failures = append(s.Failures, savedFailure{pod, count})
+	}
+	for id, refusals := range l.refusals {
+		for _, r := range refusals {
+			s.Refusals = append(s.Refusals, savedRefusal{id.Key, id.UID, r.node, r.until})
+		}
 	}
 	for _, w := range l.waiters {
 		s.Waiters = append(s.Waiters, savedWaiter{w.Pod, w.Priority, l.namesOf(w.Nodes)})
@@ -140,111 +157,4 @@ func (l *Ledger) namesOf(nodes state.NodeSet) (names []string) {
 		names = append(names, l.nodes.At(id).Name)
 	}
 	return names
-}
-
-// Restore takes the JSON of a Saved of any released version, once the objects that it
-// was saved with have been applied. After an error the ledger is as it was.
-func (l *Ledger) Restore(data []byte) error {
-	var s struct {
-		Saved
-		version1
-	}
-	if err := json.Unmarshal(data, &s); err != nil {
-		return err
-	}
-	if s.Version > savedVersion {
-		return fmt.Errorf("its version is %d, and this berth reads up to %d", s.Version, savedVersion)
-	}
-	if s.Version < savedVersion {
-		s.migrate(&s.Saved, l)
-	}
-	if err := s.validate(); err != nil {
-		return err
-	}
-	l.clear()
-	l.heard, l.writes = s.Heard, writeDelay{s.WriteDelay, s.WriteDelaySeen}
-	for _, saved := range s.Accounts {
-		l.restoreAccount(saved)
-	}
-	for _, h := range s.Holds {
-		restored := &Hold{Claim: h.Claim, Pool: state.Pool(h.savedPool), Bytes: h.Bytes, Since: h.Since, Until: h.Until, Pods: h.Pods, Landing: h.Landing, Ahead: h.Ahead}
-		for _, name := range h.Nodes {
-			restored.Nodes.Add(l.open(name, restored.Pool).node.ID)
-		}
-		l.putHold(restored)
-	}
-	for _, f := range s.Failures {
-		l.failures[f.Pod] = f.Count
-	}
-	for _, saved := range s.Waiters {
-		w := Waiter{Pod: saved.Pod, Priority: saved.Priority}
-		for _, name := range saved.Nodes {
-			if n := l.nodes.Named(name); n != nil && n.Object != nil {
-				w.Nodes.Add(n.ID)
-			}
-		}
-		l.Wait(w)
-	}
-	l.Reckon()
-	return nil
-}
-
-// clear keeps only the figures.
-func (l *Ledger) clear() {
-	clear(l.charges)
-	clear(l.holds)
-	clear(l.failures)
-	l.waiters = nil
-	for _, accounts := range l.accounts {
-		for _, a := range accounts {
-			a.Held, a.Landing, a.books = 0, 0, &books{node: a.node, column: a.column, published: a.published}
-			l.touch(a)
-		}
-	}
-}
-
-func (l *Ledger) restoreAccount(saved savedAccount) {
-	a := l.open(saved.Node, state.Pool(saved.savedPool))
-	a.proven = saved.Total
-	for _, r := range saved.Raises {
-		a.raises = append(a.raises, raise{r.At, r.Total})
-	}
-	for _, s := range saved.History {
-		a.history.add(step{s.At, s.Claimed, s.Made, s.Figure})
-	}
-	for _, s := range saved.Charges {
-		c := &charge{
-			id: ID{s.Key, s.UID}, account: a, volume: s.Volume, sizes: Sizes{s.Sizes[0], s.Sizes[1], s.Sizes[2]},
-			claimed: s.Claimed, made: s.Made, madeAt: s.MadeAt, until: s.Until, lingers: s.Lingers,
-		}
-		l.charges[c.id] = c
-		a.charges, a.claimed, a.made = a.charges+1, a.claimed+c.claimed, a.made+c.made
-		l.keepOpen(c)
-	}
-}
-
-// validate checks what the ledger relies on: one hold and one charge a claim, and sums that do not wrap.
-func (s *Saved) validate() error {
-	claims, held, charged := map[object.Key]bool{}, map[place]uint64{}, map[ID]bool{}
-	for _, h := range s.Holds {
-		if claims[h.Claim] || h.Bytes == 0 {
-			return fmt.Errorf("the hold of claim %q is empty or repeated", h.Claim)
-		}
-		claims[h.Claim] = true
-		for _, node := range h.Nodes {
-			account := place{node, h.savedPool}
-			if held[account] += h.Bytes; held[account] < h.Bytes {
-				return errors.New("more is held than a node can have")
-			}
-		}
-	}
-	for _, a := range s.Accounts {
-		for _, c := range a.Charges {
-			if charged[ID{c.Key, c.UID}] || c.Made > c.Claimed || max(c.Claimed, slices.Max(c.Sizes[:])) > maxCharge {
-				return fmt.Errorf("the charge of claim %q is repeated, or its sizes are impossible", c.Key)
-			}
-			charged[ID{c.Key, c.UID}] = true
-		}
-	}
-	return nil
 }

@@ -20,6 +20,8 @@ type books struct {
 	node      *state.Node
 	column    *Column
 	published placement.Figure
+	// certain goes with standsFor.
+	certain bool
 
 	// claimed is all that has or will have a volume here, and made what surely has one.
 	claimed, made uint64

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -31,16 +32,21 @@ type version1 struct {
 func (v *version1) migrate(s *Saved, l *Ledger) {
 	accounts, reserved := map[place]*savedAccount{}, map[place]uint64{}
 	for _, a := range l.Save().Accounts {
-		accounts[place{a.Node, a.savedPool}] = &savedAccount{Node: a.Node, savedPool: a.savedPool, Charges: a.Charges}
+		if a.StandsFor == (savedPool{}) {
+			accounts[place{a.Node, a.savedPool}] = &savedAccount{Node: a.Node, savedPool: a.savedPool, Charges: a.Charges}
+		}
+	}
+	placeOf := func(node string, pool savedPool) place {
+		return place{node, cmp.Or(savedPool(l.columns[state.Pool(pool)].Alias(l.nodes.IDOf(node)).Pool), pool)}
 	}
 	for i, r := range v.Reservations {
-		at, bytes := place{r.Node, r.savedPool}, min(r.Bytes, maxCharge)
+		at, bytes := placeOf(r.Node, r.savedPool), min(r.Bytes, maxCharge)
 		if r.Inferred && !slices.ContainsFunc(s.Holds, func(h savedHold) bool { return h.Claim == r.Claim }) {
 			s.Holds = append(s.Holds, savedHold{savedPromise: r.savedPromise, Nodes: []string{r.Node}, Landing: true})
 			continue
 		}
 		if accounts[at] == nil {
-			accounts[at] = &savedAccount{Node: r.Node, savedPool: r.savedPool}
+			accounts[at] = &savedAccount{Node: r.Node, savedPool: at.pool}
 		}
 		a := accounts[at]
 		reserved[at] = placement.Add(reserved[at], bytes)
@@ -60,7 +66,7 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 		}
 	}
 	for _, bank := range v.Banks {
-		at := place{bank.Node, bank.savedPool}
+		at := placeOf(bank.Node, bank.savedPool)
 		reserved[at] = placement.Sub(reserved[at], bank.Bytes)
 	}
 	for at, a := range accounts {

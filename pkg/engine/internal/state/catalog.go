@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -30,19 +31,24 @@ func (p Pool) Compare(other Pool) int {
 	return cmp.Compare(p.Name, other.Name)
 }
 
-// A Class is a StorageClass whose volumes berth counts.
+// DefaultPool is that of TopoLVM's claims that name no device class. On each node it may be another's Alias.
+var DefaultPool = Pool{Name: placement.DefaultClass}
+
+// A Class is a StorageClass whose volumes lie on a node's own disk.
 type Class struct {
 	Pool Pool
 	// DeviceClass is empty unless the provisioner is TopoLVM.
 	DeviceClass string
+	drivers.Traits
 }
 
 // A Catalog maps every name for disk, as claims and annotations give it, to its pool.
 type Catalog struct {
-	prefix        string
+	prefix string
+	// defaultDevice is the user's word on what DefaultPool is, or empty.
 	defaultDevice string
 	defaultClass  string
-	// Classes has the StorageClasses that berth counts, by name.
+	// Classes has the StorageClasses that berth steers, by name.
 	Classes map[string]Class
 	// pooled holds the device classes that Policy.Pools has put into a pool of another name.
 	pooled map[string]Pool
@@ -50,32 +56,42 @@ type Catalog struct {
 
 // NewCatalog reads the StorageClasses and drivers.
 func NewCatalog(policy placement.Policy, known *Objects) Catalog {
-	c := Catalog{
-		prefix:        policy.Domain().CapacityPrefix(),
-		defaultDevice: cmp.Or(policy.DefaultDeviceClass, placement.DefaultClass),
-		Classes:       map[string]Class{},
-		pooled:        map[string]Pool{},
+	c := Catalog{prefix: policy.Domain().CapacityPrefix(), Classes: map[string]Class{}, pooled: map[string]Pool{}}
+	if policy.DefaultDeviceClass != placement.DefaultClass {
+		c.defaultDevice = policy.DefaultDeviceClass
 	}
 	// Kubernetes takes the newest default class, and of those the first by name.
 	oldestFirst := slices.SortedFunc(maps.Values(known.Classes), func(a, b *object.StorageClass) int {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(b.Name, a.Name))
 	})
+	// Classes on one disk have the pool of the oldest.
+	disks := map[[2]string]string{}
 	for _, sc := range oldestFirst {
 		if sc.Default {
 			c.defaultClass = sc.Name
 		}
-		shared := Pool{Name: policy.Pools[sc.Name], Generic: true}
-		driver := known.Drivers[Named(sc.Provisioner)]
+		class, shared, driver := Class{Traits: drivers.Of(sc, policy)}, policy.Pools[sc.Name], known.Drivers[Named(sc.Provisioner)]
+		publishes := driver != nil && driver.PublishesCapacity
 		switch {
 		case sc.Provisioner == string(policy.Domain()):
-			device := c.canonical(cmp.Or(sc.DeviceClass, placement.DefaultClass))
-			c.Classes[sc.Name] = Class{DeviceClass: device}
-			if shared.Name != "" {
-				c.pooled[device] = shared
+			if class.DeviceClass = cmp.Or(sc.DeviceClass, placement.DefaultClass); shared != "" {
+				c.pooled[class.DeviceClass] = Pool{Name: shared, Generic: true}
 			}
-		case sc.WaitForFirstConsumer && driver != nil && driver.PublishesCapacity:
-			c.Classes[sc.Name] = Class{Pool: Pool{Name: cmp.Or(shared.Name, sc.Name), Generic: true}}
+		case !sc.WaitForFirstConsumer || !publishes && !class.Local:
+			continue
+		case !publishes:
+			class.Pool, class.Factor = Pool{Name: sc.Name, Generic: true}, 0
+		case class.Disk != "" && class.Factor > 0:
+			disk := [2]string{sc.Provisioner, class.Disk}
+			disks[disk] = cmp.Or(disks[disk], shared, sc.Name)
+			class.Pool = Pool{Name: cmp.Or(shared, disks[disk]), Generic: true}
+		default:
+			class.Pool = Pool{Name: cmp.Or(shared, sc.Name), Generic: true}
 		}
+		c.Classes[sc.Name] = class
+	}
+	if shared, ok := c.pooled[placement.DefaultClass]; ok && c.defaultDevice != "" {
+		c.pooled[c.defaultDevice] = shared
 	}
 	for name, class := range c.Classes {
 		if class.DeviceClass != "" {
@@ -88,22 +104,22 @@ func NewCatalog(policy placement.Policy, known *Objects) Catalog {
 
 // DeviceClass is the class of a TopoLVM device class that no StorageClass need name.
 func (c Catalog) DeviceClass(name string) Class {
-	return Class{Pool: c.devicePool(name), DeviceClass: c.canonical(name)}
-}
-
-func (c Catalog) canonical(deviceClass string) string {
-	if deviceClass == placement.DefaultClass {
-		return c.defaultDevice
-	}
-	return deviceClass
+	return Class{Pool: c.devicePool(name), DeviceClass: name}
 }
 
 func (c Catalog) devicePool(deviceClass string) Pool {
-	deviceClass = c.canonical(deviceClass)
 	if shared, ok := c.pooled[deviceClass]; ok {
 		return shared
 	}
 	return Pool{Name: deviceClass}
+}
+
+// NameOf is what messages call a pool.
+func (c Catalog) NameOf(p Pool) string {
+	if p == DefaultPool {
+		return cmp.Or(c.defaultDevice, p.Name)
+	}
+	return p.Name
 }
 
 // DeviceClassOf reads a capacity annotation's key. It is false for the other TopoLVM domain's.
@@ -114,7 +130,7 @@ func (c Catalog) DeviceClassOf(annotation string) (string, bool) {
 // AnnotationsOf lists the keys under which a node may publish a pool.
 func (c Catalog) AnnotationsOf(p Pool) []string {
 	var keys []string
-	for _, device := range append(slices.Collect(maps.Keys(c.pooled)), p.Name, placement.DefaultClass) {
+	for _, device := range append(slices.Collect(maps.Keys(c.pooled)), p.Name) {
 		if c.devicePool(device) == p {
 			keys = append(keys, c.prefix+device)
 		}
@@ -132,9 +148,8 @@ func (c Catalog) ClassNameOf(spec *object.ClaimSpec) string {
 
 // ScaleNames lists, most specific first, the names under which a class's divisor or scoring may be set.
 func (c Catalog) ScaleNames(storageClass string, class Class) []string {
-	names := []string{storageClass, class.DeviceClass, class.Pool.Name}
-	if class.DeviceClass == c.defaultDevice {
-		names = append(names, placement.DefaultClass)
+	if class.DeviceClass == placement.DefaultClass || class.DeviceClass != "" && class.DeviceClass == c.defaultDevice {
+		return []string{storageClass, c.defaultDevice, class.Pool.Name, placement.DefaultClass}
 	}
-	return names
+	return []string{storageClass, class.DeviceClass, class.Pool.Name}
 }

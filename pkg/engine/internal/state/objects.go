@@ -12,16 +12,19 @@ import (
 
 // Objects is the cluster as the feed last showed it, and nothing derived from that.
 type Objects struct {
-	Nodes           table[*object.Node]
-	Pending         table[*object.Pod]
-	Claims          table[*object.Claim]
-	Volumes         table[*object.Volume]
-	Classes         table[*object.StorageClass]
-	Drivers         table[*object.Driver]
-	Capacities      table[*object.Capacity]
-	VolumeSnapshots table[*object.VolumeSnapshot]
-	LogicalVolumes  table[*object.LogicalVolume]
-	Outages         table[*object.Outage]
+	Nodes            table[*object.Node]
+	Pending          table[*object.Pod]
+	Claims           table[*object.Claim]
+	Volumes          table[*object.Volume]
+	Classes          table[*object.StorageClass]
+	Drivers          table[*object.Driver]
+	Capacities       table[*object.Capacity]
+	VolumeSnapshots  table[*object.VolumeSnapshot]
+	LogicalVolumes   table[*object.LogicalVolume]
+	Outages          table[*object.Outage]
+	SnapshotContents table[*object.SnapshotContent]
+	// Offered has those of the Volumes that a claim can still take.
+	Offered table[*object.Volume]
 	// Placed is most of a cluster's objects, so it keeps only what a runner's jobs need.
 	Placed map[object.Key]PlacedPod
 	// resyncs numbers them.
@@ -64,34 +67,38 @@ func Named(name string) object.Key { return object.Key{Name: name} }
 // NewObjects is an empty cluster.
 func NewObjects() *Objects {
 	return &Objects{
-		Nodes:           table[*object.Node]{},
-		Pending:         table[*object.Pod]{},
-		Claims:          table[*object.Claim]{},
-		Volumes:         table[*object.Volume]{},
-		Classes:         table[*object.StorageClass]{},
-		Drivers:         table[*object.Driver]{},
-		Capacities:      table[*object.Capacity]{},
-		VolumeSnapshots: table[*object.VolumeSnapshot]{},
-		LogicalVolumes:  table[*object.LogicalVolume]{},
-		Outages:         table[*object.Outage]{},
-		Placed:          map[object.Key]PlacedPod{},
+		Nodes:            table[*object.Node]{},
+		Pending:          table[*object.Pod]{},
+		Claims:           table[*object.Claim]{},
+		Volumes:          table[*object.Volume]{},
+		Classes:          table[*object.StorageClass]{},
+		Drivers:          table[*object.Driver]{},
+		Capacities:       table[*object.Capacity]{},
+		VolumeSnapshots:  table[*object.VolumeSnapshot]{},
+		LogicalVolumes:   table[*object.LogicalVolume]{},
+		SnapshotContents: table[*object.SnapshotContent]{},
+		Offered:          table[*object.Volume]{},
+		Outages:          table[*object.Outage]{},
+		Placed:           map[object.Key]PlacedPod{},
 	}
 }
 
 // Clone shares the objects themselves, which are immutable.
 func (s *Objects) Clone() *Objects {
 	return &Objects{
-		Nodes:           maps.Clone(s.Nodes),
-		Pending:         maps.Clone(s.Pending),
-		Claims:          maps.Clone(s.Claims),
-		Volumes:         maps.Clone(s.Volumes),
-		Classes:         maps.Clone(s.Classes),
-		Drivers:         maps.Clone(s.Drivers),
-		Capacities:      maps.Clone(s.Capacities),
-		VolumeSnapshots: maps.Clone(s.VolumeSnapshots),
-		LogicalVolumes:  maps.Clone(s.LogicalVolumes),
-		Outages:         maps.Clone(s.Outages),
-		Placed:          maps.Clone(s.Placed),
+		Nodes:            maps.Clone(s.Nodes),
+		Pending:          maps.Clone(s.Pending),
+		Claims:           maps.Clone(s.Claims),
+		Volumes:          maps.Clone(s.Volumes),
+		Classes:          maps.Clone(s.Classes),
+		Drivers:          maps.Clone(s.Drivers),
+		Capacities:       maps.Clone(s.Capacities),
+		VolumeSnapshots:  maps.Clone(s.VolumeSnapshots),
+		LogicalVolumes:   maps.Clone(s.LogicalVolumes),
+		SnapshotContents: maps.Clone(s.SnapshotContents),
+		Offered:          maps.Clone(s.Offered),
+		Outages:          maps.Clone(s.Outages),
+		Placed:           maps.Clone(s.Placed),
 	}
 }
 
@@ -110,7 +117,8 @@ func (s *Objects) Set(o object.Object, present bool) {
 	case *object.Claim:
 		s.Claims.set(o, present)
 	case *object.Volume:
-		s.Volumes.set(o, present && (o.Node != "" || o.Class != ""))
+		s.Volumes.set(o, present && (o.Class != "" || o.NodeAffinity() != nil))
+		s.Offered.set(o, present && o.Offer != nil)
 	case *object.StorageClass:
 		s.Classes.set(o, present)
 	case *object.Driver:
@@ -121,6 +129,8 @@ func (s *Objects) Set(o object.Object, present bool) {
 		s.VolumeSnapshots.set(o, present)
 	case *object.LogicalVolume:
 		s.LogicalVolumes.set(o, present)
+	case *object.SnapshotContent:
+		s.SnapshotContents.set(o, present)
 	case *object.Outage:
 		s.Outages.set(o, present)
 	}
@@ -131,7 +141,7 @@ func (s *Objects) All() iter.Seq[object.Object] {
 	return func(yield func(object.Object) bool) {
 		for _, each := range []func(func(object.Object) bool) bool{
 			s.Outages.each, s.Drivers.each, s.Classes.each, s.Nodes.each, s.Capacities.each, s.Claims.each,
-			s.Volumes.each, s.VolumeSnapshots.each, s.LogicalVolumes.each, s.Pending.each,
+			s.Volumes.each, s.SnapshotContents.each, s.VolumeSnapshots.each, s.LogicalVolumes.each, s.Pending.each,
 		} {
 			if !each(yield) {
 				return
@@ -147,27 +157,3 @@ func (s *Objects) All() iter.Seq[object.Object] {
 
 // Failing reports whether the objects of a kind may be out of date.
 func (s *Objects) Failing(kind object.Kind) bool { return s.Outages[Named(string(kind))] != nil }
-
-// NodeOf is the node that holds a source's data. It is empty if that cannot be
-// told, and found is false if the source itself is unknown.
-func (s *Objects) NodeOf(source object.Source) (node string, found bool) {
-	if source.Kind == object.KindVolumeSnapshot {
-		taken := s.VolumeSnapshots[source.Key]
-		if taken == nil {
-			return "", false
-		}
-		if volume := s.LogicalVolumes[Named(object.SnapshotPrefix+taken.UID)]; volume != nil {
-			return volume.Node, true
-		}
-		node, _ = s.NodeOf(object.Source{Kind: object.KindClaim, Key: object.Key{Namespace: source.Namespace, Name: taken.Claim}})
-		return node, true
-	}
-	claim := s.Claims[source.Key]
-	if claim == nil {
-		return "", false
-	}
-	if volume := s.Volumes[Named(claim.Volume)]; volume != nil && volume.Node != "" {
-		return volume.Node, true
-	}
-	return claim.SelectedNode, claim.SelectedNode != "" || claim.Volume != ""
-}

@@ -1,11 +1,13 @@
 package state
 
 import (
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -143,6 +145,38 @@ func (t *Nodes) NodeOf(v *object.Volume) string {
 		return ""
 	}
 	return nodes[0].Name
+}
+
+// Reaching yields the id of each node that can reach a volume.
+func (t *Nodes) Reaching(v *object.Volume) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		candidates := t.byID
+		if v.Node != "" {
+			if n := t.byName[v.Node]; n != nil {
+				yield(n.ID)
+			}
+			return
+		} else if name := t.NodeOf(v); name != "" {
+			candidates = []*Node{t.byName[name]}
+		}
+		var selector *nodeaffinity.LazyErrorNodeSelector
+		if affinity := v.NodeAffinity(); affinity != nil {
+			selector = nodeaffinity.NewLazyErrorNodeSelector(affinity)
+		}
+		node := &corev1.Node{}
+		for _, n := range candidates {
+			if n == nil || n.Object == nil {
+				continue
+			}
+			reaches := selector == nil
+			if node.Name, node.Labels = n.Name, n.Object.Labels; !reaches {
+				reaches, _ = selector.Match(node) // A term that cannot be parsed matches nothing.
+			}
+			if reaches && !yield(n.ID) {
+				return
+			}
+		}
+	}
 }
 
 // relabelled follows a node that came, went or changed its labels.

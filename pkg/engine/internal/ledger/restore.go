@@ -1,0 +1,132 @@
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/object"
+)
+
+// Restore takes the JSON of a Saved of any released version, once the objects that it
+// was saved with have been applied. After an error the ledger is as it was.
+func (l *Ledger) Restore(data []byte) error {
+	var s struct {
+		Saved
+		version1
+	}
+	if err := json.Unmarshal(data, &s); err != nil {
+		return err
+	}
+	if s.Version > savedVersion {
+		return fmt.Errorf("its version is %d, and this berth reads up to %d", s.Version, savedVersion)
+	}
+	if s.Version < savedVersion {
+		s.migrate(&s.Saved, l)
+	}
+	if err := s.validate(); err != nil {
+		return err
+	}
+	l.clear()
+	l.heard, l.writes = s.Heard, writeDelay{s.WriteDelay, s.WriteDelaySeen}
+	for _, saved := range s.Accounts {
+		// Which of several equal device classes is the default one follows from a node's past.
+		n, alias := l.nodes.Named(saved.Node), state.Alias{Pool: state.Pool(saved.StandsFor), Certain: saved.Certain}
+		if n != nil && l.columns[state.DefaultPool].Alias(n.ID) != (state.Alias{}) && alias.Pool != state.DefaultPool && l.columns[alias.Pool].At(n.ID) != nil {
+			l.setAlias(n, alias)
+		}
+	}
+	for _, saved := range s.Accounts {
+		if saved.StandsFor == (savedPool{}) {
+			l.restoreAccount(saved)
+		}
+	}
+	for _, r := range s.Refusals {
+		id := ID{r.Claim, r.UID}
+		l.refusals[id] = append(l.refusals[id], refusal{r.Node, r.Until})
+	}
+	for _, h := range s.Holds {
+		restored := &Hold{Claim: h.Claim, Pool: state.Pool(h.savedPool), Bytes: h.Bytes, Since: h.Since, Until: h.Until, Pods: h.Pods, Volumes: h.Volumes, Landing: h.Landing, Ahead: h.Ahead}
+		for _, name := range h.Nodes {
+			restored.Nodes.Add(l.open(name, restored.Pool).node.ID)
+		}
+		l.putHold(restored)
+	}
+	for _, f := range s.Failures {
+		l.failures[f.Pod] = f.Count
+	}
+	for _, saved := range s.Waiters {
+		w := Waiter{Pod: saved.Pod, Priority: saved.Priority}
+		for _, name := range saved.Nodes {
+			if n := l.nodes.Named(name); n != nil && n.Object != nil {
+				w.Nodes.Add(n.ID)
+			}
+		}
+		l.Wait(w)
+	}
+	l.Reckon()
+	return nil
+}
+
+// clear keeps only the figures.
+func (l *Ledger) clear() {
+	clear(l.charges)
+	clear(l.refusals)
+	clear(l.holds)
+	clear(l.failures)
+	l.waiters = nil
+	for _, accounts := range l.accounts {
+		for _, a := range accounts {
+			a.Held, a.Landing, a.books = 0, 0, &books{node: a.node, column: a.column, published: a.published, certain: a.certain}
+			l.touch(a)
+		}
+	}
+}
+
+func (l *Ledger) restoreAccount(saved savedAccount) {
+	a := l.open(saved.Node, state.Pool(saved.savedPool))
+	a.proven = saved.Total
+	for _, r := range saved.Raises {
+		a.raises = append(a.raises, raise{r.At, r.Total})
+	}
+	for _, s := range saved.History {
+		a.history.add(step{s.At, s.Claimed, s.Made, s.Figure})
+	}
+	for _, s := range saved.Charges {
+		c := &charge{
+			id: ID{s.Key, s.UID}, account: a, volume: s.Volume, sizes: Sizes{s.Sizes[0], s.Sizes[1], s.Sizes[2]},
+			claimed: s.Claimed, made: s.Made, madeAt: s.MadeAt, until: s.Until, lingers: s.Lingers, byDefault: s.ByDefault,
+		}
+		l.charges[c.id] = c
+		a.charges, a.claimed, a.made = a.charges+1, a.claimed+c.claimed, a.made+c.made
+		l.keepOpen(c)
+	}
+}
+
+// validate checks what the ledger relies on: one hold and one charge a claim, and sums that do not wrap.
+func (s *Saved) validate() error {
+	claims, held, charged := map[object.Key]bool{}, map[place]uint64{}, map[ID]bool{}
+	for _, h := range s.Holds {
+		if claims[h.Claim] || h.Bytes == 0 {
+			return fmt.Errorf("the hold of claim %q is empty or repeated", h.Claim)
+		}
+		claims[h.Claim] = true
+		for _, node := range h.Nodes {
+			account := place{node, h.savedPool}
+			if held[account] += h.Bytes; held[account] < h.Bytes {
+				return errors.New("more is held than a node can have")
+			}
+		}
+	}
+	for _, a := range s.Accounts {
+		for _, c := range a.Charges {
+			if charged[ID{c.Key, c.UID}] || c.Made > c.Claimed || max(c.Claimed, slices.Max(c.Sizes[:])) > maxCharge {
+				return fmt.Errorf("the charge of claim %q is repeated, or its sizes are impossible", c.Key)
+			}
+			charged[ID{c.Key, c.UID}] = true
+		}
+	}
+	return nil
+}
