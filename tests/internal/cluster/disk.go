@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"strconv"
 	"sync"
 
 	storagev1 "k8s.io/api/storage/v1"
@@ -58,8 +57,8 @@ func (c *Cluster) MostRoom(deviceClass string) (most int64) {
 	defer p.mu.Unlock()
 	coming := map[string]int64{}
 	for _, v := range p.volumes {
-		if v.class.deviceClass() == deviceClass {
-			coming[v.node] += v.class.Sizes.taken(v.class.Sizes.of(v.request)) - v.class.Sizes.taken(v.size)
+		if sizes := v.class.sizes(); v.class.deviceClass() == deviceClass {
+			coming[v.node] += sizes.taken(sizes.of(v.request)) - sizes.taken(v.size)
 		}
 	}
 	for name, d := range p.disks {
@@ -75,16 +74,13 @@ func (d *disk) add(deviceClass string, bytes int64) {
 
 // addNode creates the node as the drivers that are known by now would leave it.
 func (p *provisioner) addNode(node Node) error {
-	d, object := &disk{Node: node, free: map[string]int64{}}, node.Object()
-	for deviceClass, gib := range node.Disk {
-		d.free[deviceClass] = gib * GiB
-	}
+	d, object := &disk{Node: node, free: node.bytes()}, node.Object()
 	p.mu.Lock()
 	p.disks[node.Name] = d
 	classes := maps.Clone(p.classes)
 	p.mu.Unlock()
 	for _, class := range classes {
-		if class.deviceClass() != "" {
+		if class.local() {
 			object.Labels[class.topologyKey()] = node.Name
 		}
 	}
@@ -92,11 +88,11 @@ func (p *provisioner) addNode(node Node) error {
 		return err
 	}
 	for _, class := range classes {
-		if gib, has := node.Disk[class.DeviceClass]; has && class.Published {
+		if bytes, has := class.room(node, node.bytes()); has && class.Published {
 			_, err := p.Client.StorageV1().CSIStorageCapacities(metav1.NamespaceDefault).Create(p.T.Context(), &storagev1.CSIStorageCapacity{
 				ObjectMeta: metav1.ObjectMeta{Name: class.Name + "." + node.Name}, StorageClassName: class.Name,
 				NodeTopology: &metav1.LabelSelector{MatchLabels: map[string]string{class.topologyKey(): node.Name}},
-				Capacity:     quantity(gib * GiB),
+				Capacity:     quantity(bytes),
 			}, metav1.CreateOptions{})
 			if err != nil {
 				return err
@@ -111,7 +107,7 @@ func (p *provisioner) addNode(node Node) error {
 func (p *provisioner) changed(d *disk) (publishIfPrompt func()) {
 	publish := p.measure(d)
 	switch {
-	case p.Period > 0:
+	case p.Period > 0, d.Polled:
 	case p.Lag > 0:
 		p.begin(func() {
 			if p.sleep(p.Lag) {
@@ -134,11 +130,11 @@ func (p *provisioner) measure(d *disk) (publish func()) {
 			return
 		}
 		d.published = version
-		if !d.Unannotated {
-			p.annotate(d.Name, free)
+		if annotations := d.annotations(free); len(annotations) > 0 {
+			p.annotate(d.Name, annotations)
 		}
 		for _, class := range classes {
-			if bytes, has := free[class.DeviceClass]; has && class.Published {
+			if bytes, has := class.room(d.Node, free); has && class.Published {
 				p.retry(func(ctx context.Context) error {
 					_, err := p.Client.StorageV1().CSIStorageCapacities(metav1.NamespaceDefault).Patch(ctx, class.Name+"."+d.Name,
 						types.MergePatchType, fmt.Appendf(nil, `{"capacity":%q}`, quantity(bytes)), metav1.PatchOptions{})
@@ -149,11 +145,7 @@ func (p *provisioner) measure(d *disk) (publish func()) {
 	}
 }
 
-func (p *provisioner) annotate(node string, free map[string]int64) {
-	annotations := map[string]string{}
-	for deviceClass, bytes := range free {
-		annotations[capacityPrefix+deviceClass] = strconv.FormatInt(bytes, 10)
-	}
+func (p *provisioner) annotate(node string, annotations map[string]string) {
 	patch, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": annotations}})
 	p.retry(func(ctx context.Context) error {
 		_, err := p.Client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})

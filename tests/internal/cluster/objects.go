@@ -3,14 +3,12 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -25,6 +23,8 @@ const (
 	topolvm        = "topolvm.io"
 	capacityPrefix = "capacity.topolvm.io/"
 	topologyKey    = "topology.topolvm.io/node"
+	// defaultDeviceClass is TopoLVM's second name for a node's default device class.
+	defaultDeviceClass = "00default"
 )
 
 // Disk is GiB by device class.
@@ -33,60 +33,21 @@ type Disk map[string]int64
 // SSD is a Disk of one class.
 func SSD(gib int64) Disk { return Disk{"ssd": gib} }
 
-// A Class is a StorageClass that waits for its first consumer.
-type Class struct {
-	Name string
-	// Driver is TopoLVM if empty. Add another driver's class before the nodes, which get its topology label.
-	Driver string
-	// DeviceClass is the entry of a node's Disk that the class draws on. Another driver's class without one is network storage.
-	DeviceClass string
-	Default     bool
-	// Published has the provisioner write CSIStorageCapacity for the class. Add such a class before the nodes.
-	Published bool
-	Sizes     Sizes
-}
-
-// deviceClass is empty for network storage.
-func (class Class) deviceClass() string {
-	if class.Driver == "" {
-		return cmp.Or(class.DeviceClass, "00default")
-	}
-	return class.DeviceClass
-}
-
-// topologyKey is the label by which the driver names a node.
-func (class Class) topologyKey() string {
-	if class.Driver == "" {
-		return topologyKey
-	}
-	return class.Driver + "/nodename"
-}
-
-// AddClass creates StorageClasses.
-func (c *Cluster) AddClass(classes ...Class) {
-	c.T.Helper()
-	for _, class := range classes {
-		sc := &storagev1.StorageClass{
-			ObjectMeta:  metav1.ObjectMeta{Name: class.Name, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": strconv.FormatBool(class.Default)}},
-			Provisioner: cmp.Or(class.Driver, topolvm), VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
-			AllowVolumeExpansion: new(true),
-		}
-		if class.Driver == "" && class.DeviceClass != "" {
-			sc.Parameters = map[string]string{"topolvm.io/device-class": class.DeviceClass}
-		}
-		if class.Published {
-			c.Apply(fmt.Sprintf("{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: %s}, spec: {storageCapacity: true}}", sc.Provisioner))
-		}
-		c.provisioner.addClass(class)
-		_, err := c.Client.StorageV1().StorageClasses().Create(c.T.Context(), sc, metav1.CreateOptions{})
-		Must(c.T, err)
-	}
-}
-
 // A Node is a node with no kubelet behind it.
 type Node struct {
 	Name string
 	Disk Disk
+	// Default is the entry of Disk that is TopoLVM's default device class, and so is published under two names.
+	Default string
+	// Others is the disks of other drivers, which TopoLVM does not publish.
+	Others Disk
+	// Unit is the bytes that Disk and Others count in, if not GiB.
+	Unit int64
+	// Polled keeps the figures as they are until the next Publish.
+	Polled bool
+	// Refuses has the driver turn down every new volume, whatever room it shows.
+	Refuses bool
+	Labels  map[string]string
 	// CPU is 100 if empty.
 	CPU string
 	// Hostname is the label's value: the name if empty, and no label if "-".
@@ -121,15 +82,37 @@ func (n Node) Object() *corev1.Node {
 	if n.Hostname != "-" {
 		node.Labels[corev1.LabelHostname] = cmp.Or(n.Hostname, n.Name)
 	}
-	for class, gib := range n.Disk {
-		if !n.Unannotated {
-			node.Annotations[capacityPrefix+class] = strconv.FormatInt(gib*GiB, 10)
-		}
-	}
+	maps.Copy(node.Labels, n.Labels)
+	maps.Copy(node.Annotations, n.annotations(n.bytes()))
 	if n.Padded {
 		pad(node)
 	}
 	return node
+}
+
+// bytes is the free space of each of the node's disks, at the start.
+func (n Node) bytes() map[string]int64 {
+	free := map[string]int64{}
+	for _, disks := range []Disk{n.Disk, n.Others} {
+		for name, size := range disks {
+			free[name] = size * cmp.Or(n.Unit, GiB)
+		}
+	}
+	return free
+}
+
+// annotations is what TopoLVM publishes of the free space.
+func (n Node) annotations(free map[string]int64) map[string]string {
+	annotations := map[string]string{}
+	for name, bytes := range free {
+		if _, foreign := n.Others[name]; foreign || n.Unannotated {
+			continue
+		}
+		if annotations[capacityPrefix+name] = strconv.FormatInt(bytes, 10); name == n.Default {
+			annotations[capacityPrefix+defaultDeviceClass] = annotations[capacityPrefix+name]
+		}
+	}
+	return annotations
 }
 
 // AddNodes creates nodes.
@@ -148,7 +131,8 @@ type Claim struct {
 	GiB, MiB int64
 	// Elsewhere keeps a Pod from creating the claim. Ephemeral makes it a template instead.
 	Elsewhere, Ephemeral bool
-	Source               *corev1.TypedLocalObjectReference
+	// Source is a claim, a VolumeSnapshot, or anything else for a populator.
+	Source *corev1.TypedLocalObjectReference
 }
 
 // Claims is one claim of StorageClass ssd for each size.
@@ -165,8 +149,11 @@ func (claim Claim) bytes() int64 { return claim.GiB*GiB + claim.MiB*MiB }
 // Object is the Kubernetes object.
 func (claim Claim) Object() *corev1.PersistentVolumeClaim {
 	spec := corev1.PersistentVolumeClaimSpec{
-		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, DataSource: claim.Source,
-		Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *quantity(claim.bytes())}},
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *quantity(claim.bytes())}},
+	}
+	if source := claim.Source; source != nil {
+		spec.DataSource, spec.DataSourceRef = source, &corev1.TypedObjectReference{APIGroup: source.APIGroup, Kind: source.Kind, Name: source.Name}
 	}
 	if claim.Class != "" {
 		spec.StorageClassName = &claim.Class
@@ -315,7 +302,7 @@ func (c *Cluster) DeletePods(pods ...Pod) {
 	}))
 }
 
-func each[T Node | Pod | Claim](items []T, do func(T) error) error {
+func each[T Node | Pod | Claim | Existing](items []T, do func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, item := range items {

@@ -20,6 +20,8 @@ import (
 // SelectedNode is the annotation by which kube-scheduler asks for a volume on a node.
 const SelectedNode = "volume.kubernetes.io/selected-node"
 
+const bindCompleted = "pv.kubernetes.io/bind-completed"
+
 // Provisioning is how the model of a provisioner behaves. With no Lag and no Period it keeps
 // TopoLVM's order: the disk changes, then the figure, then the PersistentVolume, then the claim.
 type Provisioning struct {
@@ -41,12 +43,16 @@ type Provisioning struct {
 type provisioner struct {
 	*Cluster
 	work sync.WaitGroup
+	// binder starts the watch for Available volumes that kube-scheduler takes.
+	binder sync.Once
 
 	// mu guards the fields below.
 	mu sync.Mutex
 	Provisioning
 	classes map[string]Class
 	disks   map[string]*disk
+	// homes has the node of each bound claim and each snapshot.
+	homes map[source]string
 	// volumes is keyed by the claim's UID, and stalls by its name.
 	volumes     map[types.UID]*volume
 	stalls      map[string]<-chan struct{}
@@ -59,7 +65,7 @@ type provisioner struct {
 func newProvisioner(c *Cluster) *provisioner {
 	p := &provisioner{
 		Cluster: c, classes: map[string]Class{}, disks: map[string]*disk{}, volumes: map[types.UID]*volume{},
-		stalls: map[string]<-chan struct{}{}, random: rand.New(rand.NewPCG(1, 2)),
+		homes: map[source]string{}, stalls: map[string]<-chan struct{}{}, random: rand.New(rand.NewPCG(1, 2)),
 	}
 	c.T.Cleanup(p.work.Wait)
 	return p
@@ -105,7 +111,7 @@ func (c *Cluster) OverCommits() int {
 	return c.provisioner.overCommits
 }
 
-// Stall keeps the named claim's volume from being made until resume is called.
+// Stall keeps the named claim's volume from being made, or a populator from finishing it, until resume is called.
 func (c *Cluster) Stall(claim string) (resume func()) {
 	c.provisioner.mu.Lock()
 	defer c.provisioner.mu.Unlock()
@@ -115,7 +121,7 @@ func (c *Cluster) Stall(claim string) (resume func()) {
 }
 
 // History is what has happened to the claims, in order. Each entry is a claim's name, a space,
-// and one of selected, made, grown, refused, deleted and freed.
+// and one of selected, made, grown, refused, stuck, deleted and freed.
 func (c *Cluster) History() []string {
 	c.provisioner.mu.Lock()
 	defer c.provisioner.mu.Unlock()
@@ -157,13 +163,16 @@ func (p *provisioner) claimChanged(claim *corev1.PersistentVolumeClaim) {
 	defer p.mu.Unlock()
 	node, request, v := claim.Annotations[SelectedNode], claim.Spec.Resources.Requests.Storage().Value(), p.volumes[claim.UID]
 	switch {
+	case v == nil && claim.Labels[twinLabel] != "": // populate sees to its volume.
 	case v == nil && node != "" && claim.Spec.VolumeName == "":
 		v = &volume{claim: claim, class: p.classes[*claim.Spec.StorageClassName], node: node, request: request}
 		p.volumes[claim.UID] = v
 		p.note(v, "selected")
 		delay, stall := cmp.Or(p.Delays[claim.Name], p.Delay), p.stalls[claim.Name]
 		p.enqueue(v, func() {
-			if p.sleep(delay) && p.await(stall) {
+			if populated(claim) {
+				p.populate(v, delay, stall)
+			} else if p.sleep(delay) && p.await(stall) {
 				p.make(v, request)
 			}
 		})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,38 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Sizes is a driver's rule for what a claim takes. The zero value is TopoLVM's: whole extents of 4 MiB.
-type Sizes struct {
-	// A volume is its claim's request, raised to Minimum and rounded up to Step. Both are bytes.
-	Minimum, Step int64
-	// Factor is the bytes of disk for each byte of volume. It is 1 if nil.
-	Factor *float64
-}
-
-// of is the size of the volume for a request.
-func (s Sizes) of(request int64) int64 {
-	step := cmp.Or(s.Step, 4*MiB)
-	return (max(request, s.Minimum) + step - 1) / step * step
-}
-
-// taken is the disk that a volume of the size takes.
-func (s Sizes) taken(size int64) int64 {
-	if s.Factor == nil {
-		return size
-	}
-	return int64(math.Ceil(float64(size) * *s.Factor))
-}
-
 // A volume lasts from its claim's selected node until its disk is free again.
 type volume struct {
 	// claim is as it was when its node was selected.
 	claim *corev1.PersistentVolumeClaim
 	class Class
 	node  string
+	// name is the PersistentVolume's. Only the volume's own steps use it.
+	name string
 
 	// The provisioner's mu guards the fields below. size is 0 while the volume is not on the disk.
 	request, size int64
 	deleted       bool
+	// disk is the one of the node's that the volume was made on.
+	disk string
 	// idle is closed when the last step in the volume's queue has ended.
 	idle <-chan struct{}
 }
@@ -54,14 +35,18 @@ func (p *provisioner) resize(v *volume, size int64, outcome string) (fits bool) 
 	defer func() { publish() }()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if deviceClass := v.class.deviceClass(); deviceClass != "" {
-		d, growth := p.disks[v.node], v.class.Sizes.taken(size)-v.class.Sizes.taken(v.size)
-		if growth > max(0, d.free[deviceClass]) {
+	if v.class.local() {
+		sizes := v.class.sizes()
+		d, growth := p.disks[v.node], sizes.taken(size)-sizes.taken(v.size)
+		if v.size == 0 {
+			v.disk = v.class.choose(d.Node, d.free, growth)
+		}
+		if v.disk == "" || growth > max(0, d.free[v.disk]) {
 			p.overCommits++
 			p.note(v, "refused")
 			return false
 		}
-		d.add(deviceClass, -growth)
+		d.add(v.disk, -growth)
 		publish = p.changed(d)
 	}
 	v.size = size
@@ -69,21 +54,63 @@ func (p *provisioner) resize(v *volume, size int64, outcome string) (fits bool) 
 	return true
 }
 
-// make goes through with the volume and its PersistentVolume even if the claim has been deleted meanwhile.
-func (p *provisioner) make(v *volume, request int64) {
-	size := v.class.Sizes.of(request)
-	if !p.resize(v, size, "made") {
-		p.patchClaim(v, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:null}}}`, v.claim.UID, SelectedNode))
-		return
+// admits reports whether the node would make the volume if it had room, and if not, whether it gives the claim back.
+func (p *provisioner) admits(v *volume) (admitted, givesBack bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !v.class.local() {
+		return true, false
 	}
-	p.jitter()
-	pv := v.class.volume(v.claim, v.node, size)
-	p.retry(func(ctx context.Context) error {
-		_, err := p.Client.CoreV1().PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
-		return err
-	})
-	p.jitter()
-	p.patchClaim(v, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{"pv.kubernetes.io/bind-completed":"yes"}},"spec":{"volumeName":%q}}`, v.claim.UID, pv.Name))
+	if home := p.homeOf(v.claim.Spec.DataSource); home != "" && home != v.node {
+		return false, false
+	}
+	if p.disks[v.node].Refuses {
+		p.note(v, "refused")
+		return false, true
+	}
+	return true, false
+}
+
+// make goes through with the volume and its PersistentVolume even if the claim has been deleted meanwhile.
+func (p *provisioner) make(v *volume, request int64) (made bool) {
+	size := v.class.sizes().of(request)
+	made, givesBack := p.admits(v)
+	if made {
+		// external-provisioner clears the node only on ResourceExhausted, and ZFS calls a full pool Internal.
+		made, givesBack = p.resize(v, size, "made"), v.class.Driver != OpenEBSZFS
+	}
+	switch {
+	case made:
+		p.jitter()
+		pv := v.class.volume(v.claim, v.node, size)
+		v.name = pv.Name
+		p.retry(func(ctx context.Context) error {
+			_, err := p.Client.CoreV1().PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
+			return err
+		})
+		p.jitter()
+		p.bind(v, pv.Name, size)
+	case givesBack:
+		p.patchClaim(v, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:null}}}`, v.claim.UID, SelectedNode))
+	default:
+		p.strand(v)
+	}
+	return made
+}
+
+// strand notes that the claim keeps its node and will never get a volume.
+func (p *provisioner) strand(v *volume) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.note(v, "stuck")
+}
+
+// bind does to a claim what kube-controller-manager does once a PersistentVolume names it.
+func (p *provisioner) bind(v *volume, name string, size int64) {
+	p.mu.Lock()
+	p.homes[source{claimKind, v.claim.Name}] = v.node
+	p.mu.Unlock()
+	p.patchClaim(v, fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:"yes"}},"spec":{"volumeName":%q}}`, v.claim.UID, bindCompleted, name))
 	p.patchStatus(v, fmt.Sprintf(`{"phase":"Bound","accessModes":["ReadWriteOnce"],"capacity":{"storage":%q}}`, quantity(size)))
 }
 
@@ -94,7 +121,7 @@ func (p *provisioner) expand(v *volume, request int64) {
 	if !p.sleep(p.Expansion) {
 		return
 	}
-	size := v.class.Sizes.of(request)
+	size := v.class.sizes().of(request)
 	if !p.resize(v, size, "grown") {
 		p.patchStatus(v, fmt.Sprintf(`{"allocatedResourceStatuses":{"storage":%q},"conditions":[{"type":%q,"status":"True"},{"type":%q,"status":"True","message":"not enough space"}]}`,
 			corev1.PersistentVolumeClaimControllerResizeInfeasible, corev1.PersistentVolumeClaimResizing, corev1.PersistentVolumeClaimControllerResizeError))
@@ -102,7 +129,7 @@ func (p *provisioner) expand(v *volume, request int64) {
 	}
 	p.jitter()
 	p.retry(func(ctx context.Context) error {
-		_, err := p.Client.CoreV1().PersistentVolumes().Patch(ctx, volumeName(v.claim), types.MergePatchType,
+		_, err := p.Client.CoreV1().PersistentVolumes().Patch(ctx, v.name, types.MergePatchType,
 			fmt.Appendf(nil, `{"spec":{"capacity":{"storage":%q}}}`, quantity(size)), metav1.PatchOptions{})
 		return err
 	})
@@ -121,7 +148,7 @@ func (p *provisioner) remove(v *volume) {
 	p.resize(v, 0, "freed")
 	p.jitter()
 	p.retry(func(ctx context.Context) error {
-		return p.Client.CoreV1().PersistentVolumes().Delete(ctx, volumeName(v.claim), metav1.DeleteOptions{})
+		return p.Client.CoreV1().PersistentVolumes().Delete(ctx, v.name, metav1.DeleteOptions{})
 	})
 }
 
@@ -149,12 +176,10 @@ func Volume(claim *corev1.PersistentVolumeClaim, node string) *corev1.Persistent
 	return Class{}.volume(claim, node, Sizes{}.of(claim.Spec.Resources.Requests.Storage().Value()))
 }
 
-func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
-
 func (class Class) volume(claim *corev1.PersistentVolumeClaim, node string, size int64) *corev1.PersistentVolume {
 	driver := cmp.Or(class.Driver, topolvm)
 	pv := &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: volumeName(claim), Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": driver}},
+		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID), Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": driver}},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:    corev1.ResourceList{corev1.ResourceStorage: *quantity(size)},
 			AccessModes: claim.Spec.AccessModes, StorageClassName: *claim.Spec.StorageClassName,
@@ -163,7 +188,7 @@ func (class Class) volume(claim *corev1.PersistentVolumeClaim, node string, size
 			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: string(claim.UID)}},
 		},
 	}
-	if class.deviceClass() != "" {
+	if class.local() {
 		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{Match(class.topologyKey(), node)}}}
 	}
 	return pv
