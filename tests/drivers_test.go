@@ -137,7 +137,7 @@ func driverCases() []driverCase {
 		}},
 		{name: "named-class", nodes: defaults, run: namedClass},
 		{name: "named-class-with-setting", nodes: defaults, scheduler: "hinted", run: namedClass},
-		{name: "two-names", nodes: []Node{{Disk: Disk{"dc1": 100, "dc2": 70}, Default: "dc1", Polled: true}, {Disk: Disk{"dc1": 200}, Default: "dc1"}}, run: func(s *driverScene) {
+		{name: "two-names", nodes: []Node{{Disk: Disk{"dc1": 100, "dc2": 70}, Default: "dc1"}, {Disk: Disk{"dc1": 200}, Default: "dc1"}}, run: func(s *driverScene) {
 			named, plain := Claim{Class: "dc1", GiB: 60}, Claim{Class: "plain", GiB: 60}
 			s.lands("both", "a", "b", named, plain)
 			// The second pod comes while a's annotations still show 100.

@@ -73,12 +73,12 @@ func (p *provisioner) populate(v *volume, delay time.Duration, filling <-chan st
 	}}
 	second.Spec.DataSource, second.Spec.DataSourceRef = nil, nil
 	p.jitter()
-	twin := &volume{class: v.class, node: v.node}
+	twin := &volume{claim: second, class: v.class, node: v.node}
 	p.retry(func(ctx context.Context) (err error) {
 		twin.claim, err = claims.Create(ctx, second, metav1.CreateOptions{})
 		return err
 	})
-	if !p.sleep(delay) {
+	if twin.claim.UID == "" || !p.sleep(delay) {
 		return
 	}
 	if !p.make(twin, second.Spec.Resources.Requests.Storage().Value()) {
