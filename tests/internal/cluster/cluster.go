@@ -1,6 +1,6 @@
 // Package cluster runs real etcd, kube-apiserver and kube-scheduler on loopback,
-// and berth beside them, for tests and benchmarks. There are no kubelets, and the
-// volume provisioner is a model.
+// and berth beside them, for tests and benchmarks. There are no kubelets. Volumes come
+// from a model provisioner, or from the real TopoLVM.
 package cluster
 
 import (
