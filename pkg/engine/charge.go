@@ -165,7 +165,7 @@ func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume
 		use.Made = cmp.Or(last.Made, use.Wanted)
 	}
 	switch {
-	case e.config.Mode == Fixed:
+	case e.config.Mode == Fixed, volume != nil && volume.ClaimUID == "": // A driver makes no volume without a claim.
 		use.Since = time.Time{}
 	case isNew || use.Passed:
 		use.Since = e.now

@@ -102,6 +102,13 @@ func TestExistingVolumeServesOneClaim(t *testing.T) {
 	s.room("a", 20)
 }
 
+func TestNewPersistentVolumeForAnOldDiskTakesNoRoom(t *testing.T) {
+	s, volume := begin(t, defaults(), ssd("a", 20)), available("kept", "a", 80)
+	volume.Sized = s.now
+	s.put(volume)
+	s.room("a", 20)
+}
+
 func TestPopulatedClaimCountsOnce(t *testing.T) {
 	claim, twin, pod := claimOf("data", "ssd", 40), claimOf("prime", "ssd", 40), podOf("app", "data")
 	claim.Populated = true
