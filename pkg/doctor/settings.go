@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -46,6 +47,16 @@ func CheckSettings(s *settings.Settings) (*SettingsReport, error) {
 	check("scorings", slices.Sorted(maps.Keys(s.Scorings))...)
 	check("pools", slices.Sorted(maps.Keys(s.Pools))...)
 	check("default-device-class", s.DefaultDeviceClass)
+	for key, classes := range map[string]iter.Seq[string]{
+		"size-minimums": maps.Keys(s.SizeMinimums), "size-steps": maps.Keys(s.SizeSteps), "size-factors": maps.Keys(s.SizeFactors),
+	} {
+		for name := range classes {
+			if !slices.ContainsFunc(objects, func(o object.Object) bool { return o.Kind() == object.KindStorageClass && o.ID().Name == name }) {
+				report.Problems = append(report.Problems, key+": there is no StorageClass "+name)
+			}
+		}
+	}
+	slices.Sort(report.Problems[len(s.Warnings):])
 	return report, nil
 }
 

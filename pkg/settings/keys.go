@@ -82,7 +82,7 @@ func (s *Settings) keys(env environment) []key {
 			"`map` of StorageClass to shared pool: ext4:vg1,xfs:vg1"},
 		{lagKey, "10s", Rules, one(&s.CapacityLag, duration),
 			"longest `time` by which published free space trails the disk; unset, 3m for CSIStorageCapacity"},
-		{"size-minimums", "", Rules, many(&s.SizeMinimums, placement.ParseSize),
+		{"size-minimums", "", Rules, many(&s.SizeMinimums, volumeSize),
 			"`map` of StorageClass to its smallest volume: xfs:300Mi"},
 		{"size-steps", "", Rules, many(&s.SizeSteps, step),
 			"`map` of StorageClass to its unit of allocation: lvm:1Gi"},

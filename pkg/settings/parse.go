@@ -93,12 +93,20 @@ func divisor(text string) (float64, error) {
 	return number, nil
 }
 
-func step(text string) (uint64, error) {
+func volumeSize(text string) (uint64, error) {
 	size, err := placement.ParseSize(text)
-	if err != nil || size == 0 {
+	if err == nil && size > 0 && (size < 512 || strings.HasSuffix(text, "m")) {
+		return 0, fmt.Errorf("%q is less than a disk's sector: write a unit such as Mi or Gi", text)
+	}
+	return size, err
+}
+
+func step(text string) (uint64, error) {
+	size, err := volumeSize(text)
+	if err == nil && size == 0 {
 		return 0, fmt.Errorf("%q is not a size above 0, such as 4Mi", text)
 	}
-	return size, nil
+	return size, err
 }
 
 func factor(text string) (float64, error) {

@@ -250,8 +250,8 @@ func TestSizesAndLag(t *testing.T) {
 	if diff := cmp.Diff(want, s.Policy, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
-	_, err := Sources{Variables: map[string]string{"BERTH_SIZE_STEPS": "a:0", "BERTH_SIZE_FACTORS": "a:-1,b:NaN", "BERTH_SIZE_MINIMUMS": "a:big"}}.Load()
-	for _, fault := range []string{`"0" is not a size above 0`, `"-1" is not a number from 0 to 100`, `"NaN" is not`, "a: not a size"} {
+	_, err := Sources{Variables: map[string]string{"BERTH_SIZE_STEPS": "a:0", "BERTH_SIZE_FACTORS": "a:-1,b:NaN", "BERTH_SIZE_MINIMUMS": "a:big,b:300m,c:300"}}.Load()
+	for _, fault := range []string{`"0" is not a size above 0`, `"-1" is not a number from 0 to 100`, `"NaN" is not`, "a: not a size", `"300m" is less`, `"300" is less`} {
 		if err == nil || !strings.Contains(err.Error(), fault) {
 			t.Errorf("got %v, want %q", err, fault)
 		}
