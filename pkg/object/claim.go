@@ -76,12 +76,15 @@ type wireClaimStatus struct {
 type wireCondition struct {
 	Type   string                 `json:"type"`
 	Status corev1.ConditionStatus `json:"status"`
+	Reason string                 `json:"reason,omitempty"`
 }
 
 // growthFailed also knows ControllerResizeFailed, the name of the infeasible state up to Kubernetes 1.30.
 func (w wireClaimStatus) growthFailed() bool {
 	return w.Resize.Storage == corev1.PersistentVolumeClaimControllerResizeInfeasible || w.Resize.Storage == "ControllerResizeFailed" ||
-		slices.Contains(w.Conditions, wireCondition{string(corev1.PersistentVolumeClaimControllerResizeError), corev1.ConditionTrue})
+		slices.ContainsFunc(w.Conditions, func(c wireCondition) bool {
+			return c.Type == string(corev1.PersistentVolumeClaimControllerResizeError) && c.Status == corev1.ConditionTrue
+		})
 }
 
 type wireClaimSpec struct {

@@ -4,25 +4,41 @@ import (
 	"encoding/json"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/pkg/placement"
 )
 
-// A Node is a node's name, labels and published free space.
+// A Node is a node's name, labels, published free space, and what else decides which pods it takes.
 type Node struct {
 	Key
 	// Labels are all kept: a CSIStorageCapacity may select on any of them.
 	Labels map[string]string
 	// Capacity is the capacity annotations of either TopoLVM domain.
-	Capacity map[string]string
+	Capacity    map[string]string
+	Allocatable Resources
+	Taints      []corev1.Taint
+	// Unschedulable is set while the node is cordoned.
+	Unschedulable bool
 }
 
 // Kind implements Object.
 func (*Node) Kind() Kind { return KindNode }
 
-type wireNode struct{ header }
+type wireNode struct {
+	header
+	Spec struct {
+		Taints        []corev1.Taint `json:"taints,omitempty"`
+		Unschedulable bool           `json:"unschedulable,omitempty"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		Allocatable wireResources `json:"allocatable,omitempty"`
+	} `json:"status,omitzero"`
+}
 
 func (w wireNode) object() (Object, error) {
 	node := &Node{Key: w.Metadata.clusterWide(), Capacity: capacityAnnotations(w.Metadata.Annotations)}
+	node.Allocatable, node.Taints, node.Unschedulable = ResourcesOf(w.Status.Allocatable.list()), w.Spec.Taints, w.Spec.Unschedulable
 	if len(w.Metadata.Labels) > 0 {
 		node.Labels = make(map[string]string, len(w.Metadata.Labels))
 	}
@@ -33,7 +49,10 @@ func (w wireNode) object() (Object, error) {
 }
 
 func (n *Node) encode() ([]byte, error) {
-	w := wireNode{headerOf(n)}
+	w := wireNode{header: headerOf(n)}
+	if w.Spec.Taints, w.Spec.Unschedulable = n.Taints, n.Unschedulable; n.Allocatable != (Resources{}) {
+		w.Status.Allocatable = n.Allocatable.wire()
+	}
 	w.Metadata.Labels, w.Metadata.Annotations = n.Labels, n.Capacity
 	return json.Marshal(w)
 }

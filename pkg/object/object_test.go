@@ -65,6 +65,15 @@ var examples = map[string]Object{
 	`{"kind":"Pod","metadata":{"name":"p"},"spec":{"priority":7,"affinity":{"podAntiAffinity":{}}},"status":{"nominatedNodeName":"a"}}`: &Pod{
 		Key: Key{"default", "p"}, Priority: 7, NominatedNode: "a", Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{}},
 	},
+	`{"kind":"Pod","metadata":{"name":"p"},"spec":{"overhead":{"cpu":"100m"},"nodeSelector":{"k":"v"},"tolerations":[{"key":"t"}],
+		"initContainers":[{"restartPolicy":"Always","resources":{"requests":{"cpu":1}}},{"resources":{"requests":{"cpu":"0.5","memory":"3Ki"}}}],
+		"containers":[{"name":"a","resources":{"requests":{"cpu":"1","memory":"1Ki","other":"1e999999999"}}}]},
+	  "status":{"phase":"Failed","containerStatuses":[{"name":"a","resources":{"requests":{"cpu":"2"}}}]}}`: &Pod{
+		Key: Key{"default", "p"}, Requests: Resources{3100, 3072}, Finished: true, NodeSelector: map[string]string{"k": "v"}, Tolerations: []corev1.Toleration{{Key: "t"}},
+	},
+	`{"kind":"Node","metadata":{"name":"a"},"spec":{"unschedulable":true,"taints":[{"key":"t","effect":"NoSchedule"}]},"status":{"allocatable":{"cpu":"1e99","memory":"1Ki"}}}`: &Node{
+		Key: Key{Name: "a"}, Allocatable: Resources{mostOfAResource, 1024}, Taints: []corev1.Taint{{Key: "t", Effect: corev1.TaintEffectNoSchedule}}, Unschedulable: true,
+	},
 	`{"kind":"Outage","metadata":{"name":"VolumeSnapshot"}}`:                                                          &Outage{Key{Name: "VolumeSnapshot"}},
 	`{"kind":"VolumeSnapshot","metadata":{"name":"s","uid":"u"},"spec":{"source":{"persistentVolumeClaimName":"c"}}}`: &VolumeSnapshot{Key: Key{"default", "s"}, UID: "u", Claim: "c"},
 	`{"kind":"LogicalVolume","metadata":{"name":"snapshot-u"},"spec":{"nodeName":"a","source":"v"}}`:                  &LogicalVolume{Key: Key{Name: "snapshot-u"}, Node: "a"},

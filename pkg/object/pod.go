@@ -28,9 +28,15 @@ type Pod struct {
 	// Switch is a container's literal value of placement.SameNodeVariable, or nil.
 	Switch *string
 
+	// Requests is what the pod takes of its node, unless it is Finished.
+	Requests Resources
+	Finished bool
+
 	Priority int32
 	// NominatedNode is where kube-scheduler has made room for the pod or, from Kubernetes 1.35, is binding it.
 	NominatedNode string
+	NodeSelector  map[string]string
+	Tolerations   []corev1.Toleration
 	Affinity      *corev1.Affinity
 	Spread        []corev1.TopologySpreadConstraint
 }
@@ -66,18 +72,26 @@ func DecodePod(data []byte) (*Pod, error) {
 type wirePod struct {
 	header
 	Spec struct {
-		NodeName       string          `json:"nodeName,omitempty"`
-		SchedulerName  string          `json:"schedulerName,omitempty"`
-		Volumes        []wirePodVolume `json:"volumes,omitempty"`
-		Containers     []wireContainer `json:"containers,omitempty"`
-		InitContainers []wireContainer `json:"initContainers,omitempty"`
+		NodeName       string            `json:"nodeName,omitempty"`
+		SchedulerName  string            `json:"schedulerName,omitempty"`
+		Volumes        []wirePodVolume   `json:"volumes,omitempty"`
+		Containers     []wireContainer   `json:"containers,omitempty"`
+		InitContainers []wireContainer   `json:"initContainers,omitempty"`
+		Resources      *wireRequirements `json:"resources,omitempty"`
+		Overhead       wireResources     `json:"overhead,omitempty"`
 
-		Priority int32                             `json:"priority,omitempty"`
-		Affinity *corev1.Affinity                  `json:"affinity,omitempty"`
-		Spread   []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+		NodeSelector map[string]string                 `json:"nodeSelector,omitempty"`
+		Tolerations  []corev1.Toleration               `json:"tolerations,omitempty"`
+		Priority     int32                             `json:"priority,omitempty"`
+		Affinity     *corev1.Affinity                  `json:"affinity,omitempty"`
+		Spread       []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		NominatedNode string `json:"nominatedNodeName,omitempty"`
+		NominatedNode  string                `json:"nominatedNodeName,omitempty"`
+		Phase          corev1.PodPhase       `json:"phase,omitempty"`
+		Conditions     []wireCondition       `json:"conditions,omitempty"`
+		Containers     []wireContainerStatus `json:"containerStatuses,omitempty"`
+		InitContainers []wireContainerStatus `json:"initContainerStatuses,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -96,11 +110,10 @@ type wireTemplate struct {
 }
 
 type wireContainer struct {
-	Env       []wireVariable `json:"env,omitempty"`
-	Resources struct {
-		Requests map[string]quantity `json:"requests,omitempty"`
-		Limits   map[string]quantity `json:"limits,omitempty"`
-	} `json:"resources,omitzero"`
+	Name          string                         `json:"name,omitempty"`
+	Env           []wireVariable                 `json:"env,omitempty"`
+	Resources     wireRequirements               `json:"resources,omitzero"`
+	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitempty"`
 }
 
 type wireVariable struct {
@@ -124,6 +137,10 @@ func (w wirePod) pod() (*Pod, error) {
 		NominatedNode: w.Status.NominatedNode,
 		Affinity:      w.Spec.Affinity,
 		Spread:        w.Spec.Spread,
+		NodeSelector:  w.Spec.NodeSelector,
+		Tolerations:   w.Spec.Tolerations,
+		Requests:      ResourcesOf(w.requests()),
+		Finished:      w.Status.Phase == corev1.PodSucceeded || w.Status.Phase == corev1.PodFailed,
 	}
 	for _, volume := range w.Spec.Volumes {
 		if template := volume.Ephemeral.Template; template != nil {
@@ -141,7 +158,7 @@ func (w wirePod) pod() (*Pod, error) {
 			pod.Switch = container.sameNodeSwitch()
 		}
 		for _, domain := range domains {
-			if container.asksFor(domain.Resource()) && !slices.Contains(pod.Requested, domain) {
+			if container.asksFor(corev1.ResourceName(domain.Resource())) && !slices.Contains(pod.Requested, domain) {
 				pod.Requested = append(pod.Requested, domain)
 			}
 		}
@@ -163,7 +180,7 @@ func (c wireContainer) sameNodeSwitch() *string {
 	return nil
 }
 
-func (c wireContainer) asksFor(resource string) bool {
+func (c wireContainer) asksFor(resource corev1.ResourceName) bool {
 	return c.Resources.Requests[resource] != "" || c.Resources.Limits[resource] != ""
 }
 
@@ -174,6 +191,9 @@ func (p *Pod) encode() ([]byte, error) {
 	w.Metadata.Annotations = with(maps.Clone(p.Capacity), placement.SameNodeAnnotation, p.SameNode)
 	w.Spec.NodeName, w.Spec.SchedulerName = p.NodeName, p.SchedulerName
 	w.Spec.Priority, w.Spec.Affinity, w.Spec.Spread, w.Status.NominatedNode = p.Priority, p.Affinity, p.Spread, p.NominatedNode
+	if w.Spec.NodeSelector, w.Spec.Tolerations = p.NodeSelector, p.Tolerations; p.Finished {
+		w.Status.Phase = corev1.PodSucceeded
+	}
 	for _, volume := range p.Volumes {
 		out := wirePodVolume{Name: volume.Name}
 		out.Claim.Name = volume.Claim
@@ -182,16 +202,16 @@ func (p *Pod) encode() ([]byte, error) {
 		}
 		w.Spec.Volumes = append(w.Spec.Volumes, out)
 	}
-	if p.Switch != nil || len(p.Requested) > 0 {
+	if p.Switch != nil || len(p.Requested) > 0 || p.Requests != (Resources{}) {
 		var container wireContainer
 		if p.Switch != nil {
 			container.Env = []wireVariable{{Name: placement.SameNodeVariable, Value: *p.Switch}}
 		}
-		if len(p.Requested) > 0 {
-			container.Resources.Requests = map[string]quantity{}
+		if len(p.Requested) > 0 || p.Requests != (Resources{}) {
+			container.Resources.Requests = p.Requests.wire()
 		}
 		for _, domain := range p.Requested {
-			container.Resources.Requests[domain.Resource()] = "1"
+			container.Resources.Requests[corev1.ResourceName(domain.Resource())] = "1"
 		}
 		w.Spec.Containers = []wireContainer{container}
 	}

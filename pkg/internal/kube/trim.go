@@ -22,7 +22,7 @@ func Trim(kind object.Kind, item runtime.Object) (object.Object, error) {
 			return trimPlaced(typed)
 		}
 	case *corev1.Node:
-		typed.Spec, typed.Status = corev1.NodeSpec{}, corev1.NodeStatus{}
+		typed.Status = corev1.NodeStatus{Allocatable: typed.Status.Allocatable}
 	}
 	o, err := decode(kind, item)
 	switch o := o.(type) {

@@ -1,0 +1,115 @@
+package object
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
+)
+
+// Resources is CPU in thousandths of a core, and memory in bytes.
+type Resources struct{ MilliCPU, Memory int64 }
+
+// mostOfAResource is beyond any node, and keeps sums from wrapping around.
+const mostOfAResource = 1 << 50
+
+// ResourcesOf picks CPU and memory from a list.
+func ResourcesOf(list corev1.ResourceList) Resources {
+	amount := func(q resource.Quantity, scale resource.Scale) int64 {
+		if q.AsApproximateFloat64()*math.Pow10(-int(scale)) > mostOfAResource {
+			return mostOfAResource
+		}
+		return max(0, q.ScaledValue(scale))
+	}
+	return Resources{amount(list[corev1.ResourceCPU], resource.Milli), amount(list[corev1.ResourceMemory], 0)}
+}
+
+// RequestsOf is all that a pod takes of a node, as kube-scheduler computes it: with
+// init and sidecar containers, pod-level resources, overhead and a resize in progress.
+func RequestsOf(pod *corev1.Pod) corev1.ResourceList {
+	return helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true})
+}
+
+// wireResources is a ResourceList whose quantities are still text.
+type wireResources map[corev1.ResourceName]quantity
+
+// parsable keeps out the exponents on which resource.ParseQuantity spends minutes.
+var parsable = regexp.MustCompile(`^[^eE]{1,64}(Ei?|[eE][+-]?\d{1,2})?$`)
+
+// list leaves out what is not a quantity, which the API server would have refused.
+func (w wireResources) list() corev1.ResourceList {
+	if len(w) == 0 {
+		return nil
+	}
+	list := make(corev1.ResourceList, len(w))
+	for name, text := range w {
+		if !parsable.MatchString(string(text)) {
+			if positive.MatchString(string(text)) {
+				list[name] = *resource.NewQuantity(mostOfAResource, resource.DecimalSI)
+			}
+		} else if q, err := resource.ParseQuantity(string(text)); err == nil {
+			list[name] = q
+		}
+	}
+	return list
+}
+
+func (r Resources) wire() wireResources {
+	w := wireResources{}
+	if r.MilliCPU > 0 {
+		w[corev1.ResourceCPU] = quantity(strconv.FormatInt(r.MilliCPU, 10) + "m")
+	}
+	if r.Memory > 0 {
+		w[corev1.ResourceMemory] = quantityOf(uint64(r.Memory))
+	}
+	return w
+}
+
+type wireRequirements struct {
+	Requests wireResources `json:"requests,omitempty"`
+	Limits   wireResources `json:"limits,omitempty"`
+}
+
+type wireContainerStatus struct {
+	Name      string            `json:"name"`
+	Allocated wireResources     `json:"allocatedResources"`
+	Resources *wireRequirements `json:"resources"`
+}
+
+// requests hands RequestsOf the little that it reads. A container that asks for nothing changes no sum.
+func (w *wirePod) requests() corev1.ResourceList {
+	containers := func(all []wireContainer) (asking []corev1.Container) {
+		for _, c := range all {
+			if len(c.Resources.Requests) > 0 {
+				asking = append(asking, corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests.list()}})
+			}
+		}
+		return asking
+	}
+	statuses := func(all []wireContainerStatus) (running []corev1.ContainerStatus) {
+		for _, s := range all {
+			if s.Resources != nil && len(s.Resources.Requests) > 0 {
+				running = append(running, corev1.ContainerStatus{
+					Name: s.Name, AllocatedResources: s.Allocated.list(), Resources: &corev1.ResourceRequirements{Requests: s.Resources.Requests.list()},
+				})
+			}
+		}
+		return running
+	}
+	spec := corev1.PodSpec{Containers: containers(w.Spec.Containers), InitContainers: containers(w.Spec.InitContainers), Overhead: w.Spec.Overhead.list()}
+	if w.Spec.Resources != nil {
+		spec.Resources = &corev1.ResourceRequirements{Requests: w.Spec.Resources.Requests.list()}
+	} else if spec.Containers == nil && spec.InitContainers == nil {
+		return spec.Overhead
+	}
+	status := corev1.PodStatus{ContainerStatuses: statuses(w.Status.Containers), InitContainerStatuses: statuses(w.Status.InitContainers)}
+	for _, c := range w.Status.Conditions {
+		if c.Type == string(corev1.PodResizePending) && status.Conditions == nil {
+			status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: c.Reason}}
+		}
+	}
+	return RequestsOf(&corev1.Pod{Spec: spec, Status: status})
+}
