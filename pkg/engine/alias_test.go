@@ -54,7 +54,7 @@ func TestWrongGuessOfTheDefaultClassStrandsNobodyAndIsCorrected(t *testing.T) {
 	s.ask(both, "a", "a")
 	s.remove(both)
 	s.ask(podOf("holder", "held"), "a", "a")
-	s.provision(claimOf("made", "standard", 10), "a")
+	s.provision(claimOf("made", "standard", 10))
 	s.put(selected(claimOf("unmade", "standard", 20), "a"))
 	s.room("a", 100)
 

@@ -39,7 +39,7 @@ func TestOpenEBSClasses(t *testing.T) {
 	s.ask(dryRun("any-0", "any-1"), "a", "a")
 	s.ask(dryRun("ext4-0", "xfs-0"), "a: out of VG free space: xfs needs 120Gi", "a")
 
-	s.provision(claimOf("made", "ext4", 60), "a")
+	s.provision(claimOf("made", "ext4", 60))
 	s.pass(179 * time.Second)
 	s.ask(dryRun("xfs-0"), "a: free space is promised to other pods: xfs needs 60Gi, b", "a", "b")
 	s.pass(time.Second)
@@ -117,7 +117,7 @@ func TestPopulatedClaimCountsOnce(t *testing.T) {
 	s.put(selected(claim, "a"))
 	s.room("a", 60)
 	s.room("b", 100)
-	boundTwin, volume := s.provision(twin, "a")
+	boundTwin, volume := s.provision(twin)
 	s.room("a", 60)
 	s.put(ssd("a", 60))
 	s.pass(time.Minute)

@@ -79,6 +79,8 @@ type Room struct {
 	Figure      placement.Figure
 	// Promises counts against the figure: claims that it does not show yet, and holds.
 	Promises []Promise
+	// Total is the size of the disk as berth has learned it.
+	Total uint64
 	// Scale is the class's scoring and divisor.
 	Scale placement.Scale
 }
@@ -142,7 +144,7 @@ func (v *view) sortHolds() {
 }
 
 func (v *view) roomOf(row ledger.Row) Room {
-	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure}
+	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure, Total: row.Total}
 	for i := range v.Holds {
 		if h := &v.Holds[i]; h.Nodes.Has(row.ID) && (h.Pool == row.Pool || h.Pool == row.SameAs) {
 			room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})

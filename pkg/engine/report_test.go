@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -40,5 +42,46 @@ func BenchmarkReportLock(b *testing.B) {
 				locked()
 			}
 		})
+	}
+}
+
+func TestCount(t *testing.T) {
+	pod := &object.Pod{Key: key("app"), Volumes: []object.PodVolume{
+		{Name: "named", Template: &object.ClaimSpec{Class: new("ssd"), Size: 20 * gib}},
+		{Name: "plain", Template: &object.ClaimSpec{Class: new("standard"), Size: 10 * gib}},
+	}}
+	e := NewFixed(defaults().Policy, []object.Object{
+		topolvmClass("ssd", "ssd"), topolvmClass("standard", ""), nodeWith("bare", nil),
+		nodeWith("one-disk", figures{"ssd": 100, "00default": 100}), selected(claimOf("other", "ssd", 15), "one-disk"),
+		nodeWith("two-disks", figures{"ssd": 100, "hdd": 45, "00default": 45}),
+		nodeWith("kept", figures{"ssd": 25, "hdd": 99, "00default": 99}), available("one", "kept", 20), available("two", "kept", 30),
+	})
+	want := map[string]Count{"bare": {0, "00default"}, "one-disk": {2, "ssd"}, "two-disks": {4, "00default"}, "kept": {3, "ssd"}}
+	if diff := cmp.Diff(want, e.Count(pod, []string{"bare", "one-disk", "two-disks", "kept"})); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestFixedEngineAdoptsARunningLedger(t *testing.T) {
+	live := begin(t, defaults(), ssd("a", 100), ssd("gone", 1))
+	made, volume := live.provision(claimOf("made", "ssd", 30))
+	pod, _ := live.pending("app")
+	live.ask(pod, "a", "a")
+	shared, err := live.Share()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	fixed := begin(t, Config{Policy: defaults().Policy, Mode: Fixed}, ssd("a", 100), made, volume)
+	fixed.room("a", 100)
+	if unknown, err := fixed.Adopt(shared); unknown != 1 || err != nil {
+		t.Errorf("%d accounts are unknown: %v", unknown, err)
+	}
+	fixed.room("a", 60)
+	if diff := cmp.Diff(live.Rooms()[:1], fixed.Rooms()); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := fixed.Adopt([]byte(`{"accounts":[],"holds":[{"accounts":[1]}]}`)); err == nil {
+		t.Error("a hold on no account is taken")
 	}
 }

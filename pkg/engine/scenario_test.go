@@ -180,8 +180,9 @@ func resized(c *object.Claim, gibs uint64) *object.Claim {
 	return &next
 }
 
-// provision takes a claim to its volume, with no news of the figure.
-func (s *scenario) provision(c *object.Claim, node string) (*object.Claim, *object.Volume) {
+// provision takes a claim to its volume on node a, with no news of the figure.
+func (s *scenario) provision(c *object.Claim) (*object.Claim, *object.Volume) {
+	const node = "a"
 	volume := volumeOf(c, node, s.now)
 	s.put(selected(c, node), volume, bound(c, node))
 	return bound(c, node), volume

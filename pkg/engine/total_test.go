@@ -16,8 +16,8 @@ func TestRoomWhileAVolumeIsMade(t *testing.T) {
 		steps func(*scenario)
 		room  uint64
 	}{
-		"the figure has not dropped":     {func(s *scenario) { s.provision(claim, "a"); s.pass(9 * time.Second) }, 90},
-		"the drop comes first":           {func(s *scenario) { s.put(ssd("a", 90)); s.provision(claim, "a") }, 90},
+		"the figure has not dropped":     {func(s *scenario) { s.provision(claim); s.pass(9 * time.Second) }, 90},
+		"the drop comes first":           {func(s *scenario) { s.put(ssd("a", 90)); s.provision(claim) }, 90},
 		"the binding comes first":        {func(s *scenario) { s.put(bound(claim, "a"), ssd("a", 90)); s.pass(time.Minute) }, 90},
 		"a part of the drop":             {func(s *scenario) { s.put(ssd("a", 96)) }, 90},
 		"the figure never drops":         {func(s *scenario) { s.put(bound(claim, "a")); s.pass(10 * time.Second) }, 100},
@@ -38,9 +38,9 @@ func TestRoomWhileAVolumeIsMade(t *testing.T) {
 		"a repeated drop counts once":    {func(s *scenario) { s.put(selected(second, "a"), ssd("a", 90), ssd("a", 90)) }, 80},
 		"a drop that no claim shows":     {func(s *scenario) { s.put(ssd("a", 50), selected(second, "a")) }, 40},
 		"an absurd figure passes":        {func(s *scenario) { s.put(ssd("a", 1<<33), ssd("a", 100)) }, 90},
-		"a later volume is made first":   {func(s *scenario) { s.provision(second, "a"); s.put(ssd("a", 90)); s.pass(time.Minute) }, 80},
+		"a later volume is made first":   {func(s *scenario) { s.provision(second); s.put(ssd("a", 90)); s.pass(time.Minute) }, 80},
 		"the disk grows":                 {func(s *scenario) { s.put(ssd("a", 200)) }, 190},
-		"no heartbeat comes for a while": {func(s *scenario) { s.provision(claim, "a"); s.now = s.now.Add(20 * time.Second) }, 90},
+		"no heartbeat comes for a while": {func(s *scenario) { s.provision(claim); s.now = s.now.Add(20 * time.Second) }, 90},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := begin(t, defaults(), ssd("a", 100), claim)
@@ -62,8 +62,8 @@ func TestRoomBesideAnOldVolume(t *testing.T) {
 		steps func(*scenario)
 		room  uint64
 	}{
-		"it is swapped within one figure": {func(s *scenario) { s.remove(claim, volume); s.provision(next, "a") }, 50},
-		"its claim goes, and it stays":    {func(s *scenario) { s.remove(claim); s.provision(next, "a") }, 0},
+		"it is swapped within one figure": {func(s *scenario) { s.remove(claim, volume); s.provision(next) }, 50},
+		"its claim goes, and it stays":    {func(s *scenario) { s.remove(claim); s.provision(next) }, 0},
 		"the figure rises first": {func(s *scenario) {
 			s.put(ssd("a", 100))
 			s.pass(4 * time.Second)
@@ -71,7 +71,7 @@ func TestRoomBesideAnOldVolume(t *testing.T) {
 			s.put(selected(next, "a"))
 		}, 50},
 		"its deletion is seen late": {func(s *scenario) {
-			s.provision(next, "a")
+			s.provision(next)
 			s.pass(4 * time.Second)
 			s.remove(claim, volume)
 			s.put(ssd("a", 100)) // Measured between the one's going and the other's coming.
@@ -94,7 +94,7 @@ func TestRoomBesideAnOldVolume(t *testing.T) {
 		"its growth fails":      {func(s *scenario) { s.put(resized(claim, 80), failed) }, 50},
 		"it cannot grow so far": {func(s *scenario) { s.put(resized(claim, 101)) }, 50},
 		"a refusal shows the total to be wrong": {func(s *scenario) {
-			s.provision(claimOf("small", "ssd", 10), "a")
+			s.provision(claimOf("small", "ssd", 10))
 			s.put(selected(resized(next, 30), "a"), ssd("a", 20)) // Something else has taken 20.
 			s.put(resized(next, 30))
 			s.put(selected(claimOf("third", "ssd", 5), "a"))
@@ -141,7 +141,7 @@ func TestRoomFollowsTheTotalWhileCapacityIsNotWatched(t *testing.T) {
 	s := begin(t, defaults(), nodeWith("a", nil), capacityOn("ssd", "a", 50), old, volume)
 	s.pass(time.Minute)
 	s.put(&object.Outage{Key: object.Key{Name: string(object.KindCapacity)}})
-	s.provision(claimOf("new", "ssd", 20), "a")
+	s.provision(claimOf("new", "ssd", 20))
 	s.pass(5 * time.Minute)
 	s.room("a", 30)
 	s.remove(old, volume)

@@ -51,7 +51,11 @@ func (l *Ledger) Report() Report {
 				sameAs = state.DefaultPool
 			}
 			if a.Figure.State != placement.Missing {
-				r.Rows = append(r.Rows, Row{n.Name, n.ID, place.column.pool, sameAs, a.Figure, a.total(), a.claimed, a.shares()})
+				row := Row{n.Name, n.ID, place.column.pool, sameAs, a.Figure, a.total(), a.claimed, a.shares()}
+				if a.overlay != nil {
+					row.Total, row.Claimed = a.overlay.Total, a.overlay.Claimed
+				}
+				r.Rows = append(r.Rows, row)
 			}
 		}
 	}
@@ -66,6 +70,13 @@ func (l *Ledger) Report() Report {
 func (a *Account) shares() []Share {
 	var shares []Share
 	left := a.Reserved
+	if a.overlay != nil {
+		for _, share := range a.overlay.Reserved {
+			if share.Bytes = min(share.Bytes, left); share.Bytes > 0 {
+				shares, left = append(shares, Share(share)), left-share.Bytes
+			}
+		}
+	}
 	for _, made := range []bool{false, true} {
 		for _, c := range slices.Backward(a.open) {
 			bytes := c.claimed - c.made
@@ -76,6 +87,9 @@ func (a *Account) shares() []Share {
 				shares, left = append(shares, Share{c.id.Key, bytes}), left-bytes
 			}
 		}
+	}
+	if left > 0 {
+		shares = append(shares, Share{Bytes: left}) // An overlay was taken at another figure.
 	}
 	return shares
 }

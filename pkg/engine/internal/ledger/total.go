@@ -35,6 +35,8 @@ type books struct {
 	raises []raise
 	// high is without the holds.
 	high uint64
+	// overlay, if set, is a running berth's account, and takes the place of the total and the claims.
+	overlay *summaryAccount
 }
 
 // A raise of the total counts at once, but is taken back if it turns out, within
@@ -96,6 +98,9 @@ func (l *Ledger) deriveRoom(a *Account) {
 	}
 	a.adjustTotal(func(total uint64) uint64 { return min(total, placement.Add(a.high, a.Held)) })
 	unclaimed := placement.Sub(a.total(), a.claimed)
+	if a.overlay != nil {
+		unclaimed = placement.Sub(a.overlay.Total, a.overlay.Claimed)
+	}
 	if l.isBlind(a) {
 		a.Figure.Bytes = max(a.Figure.Bytes, unclaimed)
 	}

@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"errors"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A Summary is a Report as a running berth serves it to the commands. docs/protocol.md has its JSON.
+type Summary struct {
+	Accounts []summaryAccount `json:"accounts"`
+	Holds    []summaryHold    `json:"holds"`
+}
+
+type summaryAccount struct {
+	Node string `json:"node"`
+	savedPool
+	Total    uint64         `json:"total"`
+	Claimed  uint64         `json:"claimed"`
+	Reserved []summaryShare `json:"reserved,omitempty"`
+}
+
+type summaryShare struct {
+	Claim object.Key `json:"claim"`
+	Bytes uint64     `json:"bytes"`
+}
+
+type summaryHold struct {
+	summaryShare
+	savedPool
+	// Accounts are indices, which keeps 200 holds on 5,000 nodes to a few megabytes.
+	Accounts []int    `json:"accounts"`
+	Volumes  []string `json:"volumes,omitempty"`
+}
+
+// Summary needs no lock.
+func (r Report) Summary() Summary {
+	s := Summary{Accounts: make([]summaryAccount, len(r.Rows)), Holds: make([]summaryHold, len(r.Holds))}
+	for i, row := range r.Rows {
+		s.Accounts[i] = summaryAccount{Node: row.Node, savedPool: savedPool(row.Pool), Total: row.Total, Claimed: row.Claimed}
+		for _, share := range row.Shares {
+			s.Accounts[i].Reserved = append(s.Accounts[i].Reserved, summaryShare(share))
+		}
+	}
+	for i, h := range r.Holds {
+		s.Holds[i] = summaryHold{summaryShare{h.Claim, h.Bytes}, savedPool(h.Pool), []int{}, h.Volumes}
+		for index := range r.Rows {
+			if row := &r.Rows[index]; h.Nodes.Has(row.ID) && row.Pool == h.Pool {
+				s.Holds[i].Accounts = append(s.Holds[i].Accounts, index)
+			}
+		}
+	}
+	return s
+}
+
+// Overlay gives a ledger in which time stands still the room and the holds of a running one.
+// It passes over the accounts that it has no figure for, and returns how many those are.
+func (l *Ledger) Overlay(s Summary) (unknown int, err error) {
+	for _, h := range s.Holds {
+		for _, index := range h.Accounts {
+			if index < 0 || index >= len(s.Accounts) || h.Bytes > maxCharge {
+				return 0, errors.New("a hold has an impossible size or account")
+			}
+		}
+	}
+	ids := make([]int, len(s.Accounts))
+	for i, live := range s.Accounts {
+		ids[i] = l.nodes.IDOf(live.Node)
+		a := l.columns[state.Pool(live.savedPool)].At(ids[i])
+		if a == nil || a.Figure.State == placement.Missing {
+			ids[i], unknown = state.Unknown, unknown+1
+			continue
+		}
+		a.overlay = &live
+		l.touch(a)
+	}
+	for _, live := range s.Holds {
+		h := &Hold{Claim: live.Claim, Pool: state.Pool(live.savedPool), Bytes: live.Bytes, Volumes: live.Volumes}
+		for _, index := range live.Accounts {
+			if ids[index] != state.Unknown {
+				h.Nodes.Add(ids[index])
+			}
+		}
+		l.putHold(h)
+	}
+	l.Reckon()
+	return unknown, nil
+}
