@@ -17,15 +17,16 @@ func doctorCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	sources, output := settings.AddFlags(flags, settings.Rules|settings.Cluster|settings.Rights), addFormat(cmd)
-	options := doctor.Options{Sources: &sources}
+	source, output := addCluster(cmd, settings.Rights), addFormat(cmd)
+	options := doctor.Options{Sources: &source.settings}
 	flags.StringVar(&options.SchedulerConfig, "scheduler-config", "", "`file` with kube-scheduler's configuration, unless it is berth's second scheduler")
 	flags.StringVar(&options.URL, "url", "", "`URL` of berth as seen from here, if not the entry's")
 	flags.StringVar(&options.ServiceAccount, "service-account", "", "`namespace/name` of the sidecar's (default the chart's, or berth-system/berth)")
-	flags.StringVarP(&options.Namespace, "namespace", "n", "", "`namespace` for the dry runs (default the kubeconfig's)")
+	flags.Lookup("namespace").Usage = "`namespace` for the dry runs (default the context's)"
 	flags.BoolVar(&options.AllowBypass, "allow-bypass", false, "make it a note that pods with local claims can pass berth by")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Settings, options.Cluster, err = loadCluster(cmd, sources); err != nil {
+		options.Namespace = source.options.Namespace
+		if options.Settings, options.Cluster, err = source.load(cmd); err != nil {
 			return err
 		}
 		report, err := doctor.Examine(cmd.Context(), options)

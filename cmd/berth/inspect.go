@@ -19,10 +19,10 @@ func nodesCommand() *cobra.Command {
 		Example: "  berth nodes\n  berth nodes --snapshot cluster.json --default-divisor 12",
 		Args:    cobra.NoArgs,
 	}
-	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Cluster), addFormat(cmd)
+	source, output := addCluster(cmd, 0), addFormat(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, cluster, err := loadCluster(cmd, sources)
+		_, cluster, err := source.load(cmd)
 		if err != nil {
 			return err
 		}
@@ -39,10 +39,10 @@ func explainCommand() *cobra.Command {
 		Example: "  berth explain default/db-0\n  berth explain db-0 --snapshot cluster.json -o json",
 		Args:    oneArgument,
 	}
-	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Cluster), addFormat(cmd)
+	source, output := addCluster(cmd, 0), addFormat(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		_, cluster, err := loadCluster(cmd, sources)
+		_, cluster, err := source.load(cmd)
 		if err != nil {
 			return err
 		}

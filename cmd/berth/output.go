@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/settings"
 )
 
@@ -64,16 +63,4 @@ func load(sources settings.Sources) (*settings.Settings, error) {
 		warn(s.Warnings)
 	}
 	return s, err
-}
-
-func loadCluster(cmd *cobra.Command, sources settings.Sources) (*settings.Settings, *inspect.Cluster, error) {
-	s, err := load(sources)
-	if err != nil {
-		return nil, nil, err
-	}
-	cluster, err := inspect.Load(cmd.Context(), s)
-	if err == nil {
-		warn(cluster.Warnings)
-	}
-	return s, cluster, err
 }

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
 	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/settings"
@@ -95,7 +94,7 @@ func (e *examination) adoptSettings(ctx context.Context, configMap *corev1.Confi
 	// Paths in the cluster's file are those of berth's pods, not of this machine.
 	installed.Kubeconfig, installed.Snapshot = e.Settings.Kubeconfig, e.Settings.Snapshot
 	if installed.Domain() != e.Settings.Domain() {
-		e.Cluster, err = inspect.Load(ctx, installed)
+		e.Cluster, err = e.Cluster.Reload(ctx, installed)
 	}
 	e.Settings = installed
 	return err

@@ -3,10 +3,22 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/informer"
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 	"github.com/berth/berth/pkg/settings"
@@ -21,22 +33,106 @@ type Cluster struct {
 	Connection *informer.Cluster
 	Warnings   []string
 	policy     placement.Policy
+	options    Options
+	// absent has the kinds that a dump has none of, or that the API server refused to list.
+	absent map[object.Kind]bool
 }
 
-// Load reads the settings' snapshot, or else the cluster that their kubeconfig leads to.
+// Options are kubectl's ways to choose a cluster and a namespace.
+type Options struct {
+	// Context is one of the kubeconfig's. If it is empty, the current one is used.
+	Context string
+	// Namespace is that of names given without one. If it is empty, the context's is used.
+	Namespace string
+	// Progress is told how far the listing of a cluster is, if it is a terminal.
+	Progress io.Writer
+}
+
+// Load is Open with no options.
 func Load(ctx context.Context, s *settings.Settings) (*Cluster, error) {
-	c := &Cluster{policy: s.Policy}
-	var err error
-	if s.Snapshot != "" {
-		c.objects, err = object.ReadDumpFile(s.Snapshot)
-	} else if c.Connection, err = informer.Connect(s.Kubeconfig); err == nil {
-		c.objects, c.Warnings, err = c.Connection.List(ctx, s.Domain())
+	return Open(ctx, s, Options{})
+}
+
+// Open reads the settings' snapshot, or else the cluster that their kubeconfig leads to.
+func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster, error) {
+	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
+		return nil, fmt.Errorf("--namespace: %q is not the name of a namespace", options.Namespace)
 	}
-	if err != nil {
+	c := &Cluster{policy: s.Policy, options: options, absent: map[object.Kind]bool{}}
+	read := c.list
+	if s.Snapshot != "" {
+		read = c.readDump
+	}
+	if err := read(ctx, s); err != nil {
 		return nil, err
 	}
 	c.Engine = engine.NewFixed(s.Policy, c.objects)
 	return c, nil
+}
+
+// Reload returns the same cluster under other settings. A dump is not read again, since it may have been a pipe.
+func (c *Cluster) Reload(ctx context.Context, s *settings.Settings) (*Cluster, error) {
+	if c.Connection != nil {
+		return Open(ctx, s, c.options)
+	}
+	again := *c
+	again.policy, again.Engine = s.Policy, engine.NewFixed(s.Policy, c.objects)
+	return &again, nil
+}
+
+func (c *Cluster) readDump(_ context.Context, s *settings.Settings) error {
+	if c.options.Context != "" {
+		return errors.New("--context chooses a cluster, but a snapshot is read in place of one: drop one of them")
+	}
+	dump, err := object.OpenDump(s.Snapshot)
+	if err != nil {
+		return err
+	}
+	c.objects = dump.Objects
+	for _, r := range kube.Inspected(s.Domain()) {
+		c.absent[r.Kind] = !dump.Kinds[r.Kind]
+	}
+	// A driver that publishes nothing is a fault to be reported, and its dump looks the same. So this cannot be an error.
+	if c.lacks(object.KindCapacity) && slices.ContainsFunc(All[*object.Driver](c), func(d *object.Driver) bool { return d.PublishesCapacity }) {
+		c.Warnings = append(c.Warnings, "the dump has no CSIStorageCapacity, though a driver tracks capacity. If the cluster has some, add them: "+
+			c.fetchCommand(object.KindCapacity))
+	}
+	return nil
+}
+
+func (c *Cluster) list(ctx context.Context, s *settings.Settings) error {
+	connection, err := kube.ConnectTo(s.Kubeconfig, c.options.Context)
+	if err != nil {
+		return err
+	}
+	c.Connection = (*informer.Cluster)(connection)
+	progress := text.NewProgress(c.options.Progress, time.Now)
+	defer progress.Clear()
+	for _, r := range kube.Inspected(s.Domain()) {
+		before := len(c.objects)
+		err := connection.Read(ctx, r, func(o object.Object) {
+			c.objects = append(c.objects, o)
+			progress.Show("Listing "+r.Resource, len(c.objects)-before)
+		})
+		switch {
+		case r.Absent(err) && apierrors.IsForbidden(err):
+			c.absent[r.Kind] = true
+			if r.Kind != kube.KindStatefulSet { // It is read only when one is named, and find then says so.
+				c.Warnings = append(c.Warnings, "no right to list "+r.Resource+", so they are left out")
+			}
+		case err != nil && !r.Absent(err):
+			return fmt.Errorf("listing %s: %w", r.Resource, err)
+		}
+	}
+	return nil
+}
+
+// Namespace is that of names given without one: the one asked for, else the context's, else default.
+func (c *Cluster) Namespace() string {
+	if c.options.Namespace == "" && c.Connection != nil {
+		return c.Connection.Namespace()
+	}
+	return cmp.Or(c.options.Namespace, corev1.NamespaceDefault)
 }
 
 // All returns the cluster's objects of one type.

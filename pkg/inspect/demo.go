@@ -50,7 +50,7 @@ func Demo(w io.Writer, policy placement.Policy) ([]object.Object, error) {
 	p.Blank()
 	p.Line(0, text.Bold, "3. A CI job follows its runner")
 	p.Blank()
-	job, err := c.findPod("ci/runner-x7k2p-workflow")
+	job, err := find[*object.Pod](c, "ci/runner-x7k2p-workflow")
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -61,7 +60,7 @@ type promise struct {
 
 // Explain takes a pod's [NAMESPACE/]NAME. all keeps Print from shortening long lists.
 func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
-	pod, err := c.findPod(name)
+	pod, err := find[*object.Pod](c, name)
 	if err != nil {
 		return nil, err
 	}
@@ -83,25 +82,6 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	}
 	report.Hints = hints(x)
 	return report, nil
-}
-
-func (c *Cluster) findPod(name string) (*object.Pod, error) {
-	key := object.Key{Namespace: corev1.NamespaceDefault, Name: name}
-	if namespace, rest, qualified := strings.Cut(name, "/"); qualified {
-		key = object.Key{Namespace: namespace, Name: rest}
-	} else if c.Connection != nil {
-		key.Namespace = c.Connection.Namespace()
-	}
-	elsewhere := ""
-	// Backwards, because in a snapshot the later of two copies counts.
-	for _, pod := range slices.Backward(All[*object.Pod](c)) {
-		if pod.Key == key {
-			return pod, nil
-		} else if pod.Name == key.Name {
-			elsewhere = fmt.Sprintf(", but there is %q", pod)
-		}
-	}
-	return nil, fmt.Errorf("there is no pod %q%s", key, elsewhere)
 }
 
 func (c *Cluster) bypass(pod *object.Pod) string {

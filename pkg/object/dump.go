@@ -18,18 +18,34 @@ import (
 	"github.com/berth/berth/pkg/internal/text"
 )
 
-// ReadDumpFile is ReadDump on a file.
-func ReadDumpFile(path string) ([]Object, error) {
+// A Dump is a cluster's objects as they were read at one time.
+type Dump struct {
+	Objects []Object
+	// Kinds has each kind of which there is an object, or a list that states the kind.
+	Kinds map[Kind]bool
+}
+
+// OpenDump reads a file as ReadDump does.
+func OpenDump(path string) (Dump, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("snapshot: %w", err)
+		return Dump{}, fmt.Errorf("snapshot: %w", err)
 	}
 	defer file.Close()
-	objects, err := ReadDump(file)
-	if err != nil {
-		return nil, fmt.Errorf("snapshot %q: %w", path, err)
+	d := Dump{Kinds: map[Kind]bool{}}
+	if d.Objects, err = ReadDump(file); err != nil {
+		return Dump{}, fmt.Errorf("snapshot %q: %w", path, err)
 	}
-	return objects, nil
+	for _, o := range d.Objects {
+		d.Kinds[o.Kind()] = true
+	}
+	return d, nil
+}
+
+// ReadDumpFile returns the objects of OpenDump.
+func ReadDumpFile(path string) ([]Object, error) {
+	d, err := OpenDump(path)
+	return d.Objects, err
 }
 
 // ReadDump reads what kubectl get prints as JSON or YAML: lists, single objects,

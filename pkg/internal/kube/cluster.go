@@ -37,10 +37,17 @@ type Cluster struct {
 }
 
 // Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing.
-func Connect(kubeconfig string) (*Cluster, error) {
+func Connect(kubeconfig string) (*Cluster, error) { return ConnectTo(kubeconfig, "") }
+
+func loaderOf(kubeconfig, contextName string) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: contextName})
+}
+
+// ConnectTo is Connect with one of the kubeconfig's contexts, or with the current one if the name is empty.
+func ConnectTo(kubeconfig, contextName string) (*Cluster, error) {
+	loader := loaderOf(kubeconfig, contextName)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: set --kubeconfig or KUBECONFIG, or run in a pod")
