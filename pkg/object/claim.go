@@ -29,6 +29,8 @@ type Claim struct {
 	Capacity uint64
 	// GrowthFailed is set while the status says that the volume could not be expanded to Size.
 	GrowthFailed bool
+	// Deleting is set while only a finalizer keeps the claim. Encode drops it.
+	Deleting bool
 }
 
 // A ClaimSpec is what a claim, or the template of one, asks for.
@@ -74,9 +76,10 @@ type wireClaimStatus struct {
 }
 
 type wireCondition struct {
-	Type   string                 `json:"type"`
-	Status corev1.ConditionStatus `json:"status"`
-	Reason string                 `json:"reason,omitempty"`
+	Type    string                 `json:"type"`
+	Status  corev1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason,omitempty"`
+	Message string                 `json:"message,omitempty"`
 }
 
 // growthFailed also knows ControllerResizeFailed, the name of the infeasible state up to Kubernetes 1.30.
@@ -106,6 +109,7 @@ func (w wireClaim) object() (Object, error) {
 		SelectedNode: intern(w.Metadata.Annotations[selectedNodeAnnotation]),
 		Created:      timeOf(w.Metadata.CreationTimestamp),
 		GrowthFailed: w.Status.growthFailed(),
+		Deleting:     w.Metadata.DeletionTimestamp != "",
 	}
 	if class, ok := w.Metadata.Annotations[betaClassAnnotation]; ok {
 		w.Spec.Class = &class
@@ -154,7 +158,7 @@ func (c *Claim) encode() ([]byte, error) {
 	w.Metadata.UID, w.Metadata.CreationTimestamp = c.UID, stampOf(c.Created)
 	w.Metadata.Annotations = with(nil, selectedNodeAnnotation, c.SelectedNode)
 	if c.OwnerUID != "" {
-		w.Metadata.OwnerReferences = []owner{{KindPod, c.OwnerUID}}
+		w.Metadata.OwnerReferences = []owner{{Kind: KindPod, UID: c.OwnerUID}}
 	}
 	return json.Marshal(w)
 }

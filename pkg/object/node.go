@@ -20,6 +20,8 @@ type Node struct {
 	Taints      []corev1.Taint
 	// Unschedulable is set while the node is cordoned.
 	Unschedulable bool
+	// Detail is nil if the node does not say how many pods it takes.
+	Detail *NodeDetail
 }
 
 // Kind implements Object.
@@ -38,7 +40,11 @@ type wireNode struct {
 
 func (w wireNode) object() (Object, error) {
 	node := &Node{Key: w.Metadata.clusterWide(), Capacity: capacityAnnotations(w.Metadata.Annotations)}
-	node.Allocatable, node.Taints, node.Unschedulable = ResourcesOf(w.Status.Allocatable.list()), w.Spec.Taints, w.Spec.Unschedulable
+	allocatable := w.Status.Allocatable.list()
+	node.Allocatable, node.Taints, node.Unschedulable = ResourcesOf(allocatable), w.Spec.Taints, w.Spec.Unschedulable
+	if pods, stated := allocatable[corev1.ResourcePods]; stated {
+		node.Detail = &NodeDetail{Pods: amountOf(pods, 0), Other: otherAmounts(allocatable)}
+	}
 	if len(w.Metadata.Labels) > 0 {
 		node.Labels = make(map[string]string, len(w.Metadata.Labels))
 	}

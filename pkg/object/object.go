@@ -1,7 +1,8 @@
 // Package object holds the few fields of Kubernetes objects that berth uses.
 // Decode reads them from an object's JSON, whole or trimmed, and Encode writes
 // them back in Kubernetes' own shape. Whatever has no field here, such as a
-// pod's environment, can therefore reach neither an event nor a recording.
+// pod's environment, can therefore reach neither an event nor a recording. Nor can
+// a Detail, which is only read.
 //
 // Objects are immutable once decoded.
 package object
@@ -38,6 +39,8 @@ const (
 	KindVolumeSnapshot  Kind = "VolumeSnapshot"
 	KindSnapshotContent Kind = "VolumeSnapshotContent"
 	KindLogicalVolume   Kind = "LogicalVolume"
+	// KindStatefulSet is read by the operator's commands alone.
+	KindStatefulSet Kind = "StatefulSet"
 	// KindOutage is berth's own. Only the sidecar sends it.
 	KindOutage Kind = "Outage"
 )
@@ -74,6 +77,7 @@ var kinds = map[Kind]struct {
 	KindVolumeSnapshot:  {"snapshot.storage.k8s.io/", decodeAs[wireVolumeSnapshot]},
 	KindSnapshotContent: {"snapshot.storage.k8s.io/", decodeAs[wireSnapshotContent]},
 	KindLogicalVolume:   {"topolvm.", decodeAs[wireLogicalVolume]},
+	KindStatefulSet:     {"apps/", decodeAs[wireStatefulSet]},
 	KindOutage:          {"berth.local/", decodeAs[wireOutage]},
 }
 
@@ -189,8 +193,9 @@ func stampOf(at time.Time) string {
 }
 
 type owner struct {
-	Kind Kind   `json:"kind"`
-	UID  string `json:"uid"`
+	Kind       Kind   `json:"kind"`
+	UID        string `json:"uid"`
+	Controller bool   `json:"controller,omitempty"`
 }
 
 func headerOf(object Object) header {

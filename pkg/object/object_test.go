@@ -34,6 +34,7 @@ var examples = map[string]Object{
 		Key: Key{"n", "p"}, UID: "u", SchedulerName: "s", Runner: "r", SameNode: "off", Switch: new("true"),
 		Volumes:   []PodVolume{{Name: "d", Claim: "c"}, {Name: "e", Template: &ClaimSpec{Size: 1024}}},
 		Requested: []placement.Domain{placement.CurrentDomain},
+		Detail:    &PodDetail{Labels: Labels{{"app", "SECRET"}, {"runner-pod", "r"}}},
 	},
 	`{"kind":"PersistentVolumeClaim","metadata":{"name":"c","ownerReferences":[{"kind":"Pod","uid":"u"}],
 		"annotations":{"volume.kubernetes.io/selected-node":"a","volume.beta.kubernetes.io/storage-class":"old"}},
@@ -70,6 +71,21 @@ var examples = map[string]Object{
 		"containers":[{"name":"a","resources":{"requests":{"cpu":"1","memory":"1Ki","other":"1e999999999"}}}]},
 	  "status":{"phase":"Failed","containerStatuses":[{"name":"a","resources":{"requests":{"cpu":"2"}}}]}}`: &Pod{
 		Key: Key{"default", "p"}, Requests: Resources{3100, 3072}, Finished: true, NodeSelector: map[string]string{"k": "v"}, Tolerations: []corev1.Toleration{{Key: "t"}},
+		Detail: &PodDetail{Other: []Amount{{"other", mostOfAResource}}},
+	},
+	`{"kind":"Pod","metadata":{"name":"p","ownerReferences":[{"kind":"Job","controller":true},{"kind":"Other"}]},
+	  "spec":{"schedulingGates":[{"name":"SECRET"}],"resourceClaims":[{"name":"gpu"}],"containers":[{"ports":[{"hostPort":80}]}]},
+	  "status":{"conditions":[{"type":"PodScheduled","status":"False","message":"SECRET"}]}}`: &Pod{
+		Key: Key{"default", "p"}, Detail: &PodDetail{Controller: "Job", HostPorts: true, DeviceClaims: true, Waiting: &Waiting{[]string{"SECRET"}, "SECRET"}},
+	},
+	`{"kind":"StatefulSet","apiVersion":"apps/v1","metadata":{"name":"db"},"spec":{"replicas":3,
+		"template":{"metadata":{"labels":{"app":"SECRET"}},"spec":{"containers":[{"resources":{"limits":{"cpu":"1"}}}]}},
+		"volumeClaimTemplates":[{"metadata":{"name":"data"},"spec":{"resources":{"requests":{"storage":"1Ki"}}}}]}}`: &StatefulSet{
+		Key: Key{"default", "db"}, Replicas: 3, Claims: []PodVolume{{Name: "data", Template: &ClaimSpec{Size: 1024}}},
+		Pod: &Pod{Key: Key{"default", "db"}, Requests: Resources{MilliCPU: 1000}, Detail: &PodDetail{Labels: Labels{{"app", "SECRET"}}}},
+	},
+	`{"kind":"StorageClass","metadata":{"name":"s"},"allowedTopologies":[{"matchLabelExpressions":[{"key":"zone","values":["z"]}]}]}`: &StorageClass{
+		Key: Key{Name: "s"}, Topologies: &Topologies{{MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: "zone", Values: []string{"z"}}}}},
 	},
 	`{"kind":"Node","metadata":{"name":"a"},"spec":{"unschedulable":true,"taints":[{"key":"t","effect":"NoSchedule"}]},"status":{"allocatable":{"cpu":"1e99","memory":"1Ki"}}}`: &Node{
 		Key: Key{Name: "a"}, Allocatable: Resources{mostOfAResource, 1024}, Taints: []corev1.Taint{{Key: "t", Effect: corev1.TaintEffectNoSchedule}}, Unschedulable: true,
@@ -117,6 +133,11 @@ func TestDecodeNamesTheCause(t *testing.T) {
 	}
 }
 
+var onlyRead = cmp.Options{
+	cmpopts.IgnoreTypes(&PodDetail{}, &NodeDetail{}), cmpopts.IgnoreFields(Claim{}, "Deleting"),
+	cmp.Comparer(func(a, b *StatefulSet) bool { return a.Key == b.Key }),
+}
+
 // FuzzDecode checks that whatever is read survives being sent on.
 func FuzzDecode(f *testing.F) {
 	for data := range examples {
@@ -129,7 +150,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		second, err := Decode(Encode(first))
-		if diff := cmp.Diff(first, second, cmpopts.EquateEmpty()); diff != "" || err != nil {
+		if diff := cmp.Diff(first, second, cmpopts.EquateEmpty(), onlyRead); diff != "" || err != nil {
 			t.Errorf("%s: %v\n%s", Encode(first), err, diff)
 		}
 	})

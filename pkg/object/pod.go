@@ -39,6 +39,9 @@ type Pod struct {
 	Tolerations   []corev1.Toleration
 	Affinity      *corev1.Affinity
 	Spread        []corev1.TopologySpreadConstraint
+
+	// Detail may be nil. Details reads it either way.
+	Detail *PodDetail
 }
 
 // A PodVolume is a volume that is backed by a claim.
@@ -66,7 +69,7 @@ func DecodePod(data []byte) (*Pod, error) {
 	if err := json.Unmarshal(data, &w); err != nil {
 		return nil, describe(err)
 	}
-	return w.pod()
+	return w.pod(false)
 }
 
 type wirePod struct {
@@ -85,6 +88,10 @@ type wirePod struct {
 		Priority     int32                             `json:"priority,omitempty"`
 		Affinity     *corev1.Affinity                  `json:"affinity,omitempty"`
 		Spread       []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+
+		Gates          []corev1.PodSchedulingGate `json:"schedulingGates,omitempty"`
+		ResourceClaims []struct{}                 `json:"resourceClaims,omitempty"`
+		HostNetwork    bool                       `json:"hostNetwork,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
 		NominatedNode  string                `json:"nominatedNodeName,omitempty"`
@@ -114,6 +121,11 @@ type wireContainer struct {
 	Env           []wireVariable                 `json:"env,omitempty"`
 	Resources     wireRequirements               `json:"resources,omitzero"`
 	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitempty"`
+	Ports         []wirePort                     `json:"ports,omitempty"`
+}
+
+type wirePort struct {
+	HostPort int32 `json:"hostPort"`
 }
 
 type wireVariable struct {
@@ -122,9 +134,10 @@ type wireVariable struct {
 	ValueFrom *struct{} `json:"valueFrom,omitempty"`
 }
 
-func (w wirePod) object() (Object, error) { return w.pod() }
+func (w wirePod) object() (Object, error) { return w.pod(true) }
 
-func (w wirePod) pod() (*Pod, error) {
+func (w wirePod) pod(detailed bool) (*Pod, error) {
+	requests := w.requests()
 	pod := &Pod{
 		Key:           w.Metadata.namespaced(),
 		UID:           w.Metadata.UID,
@@ -139,8 +152,11 @@ func (w wirePod) pod() (*Pod, error) {
 		Spread:        w.Spec.Spread,
 		NodeSelector:  w.Spec.NodeSelector,
 		Tolerations:   w.Spec.Tolerations,
-		Requests:      ResourcesOf(w.requests()),
+		Requests:      ResourcesOf(requests),
 		Finished:      w.Status.Phase == corev1.PodSucceeded || w.Status.Phase == corev1.PodFailed,
+	}
+	if detailed {
+		pod.Detail = w.detail(requests)
 	}
 	for _, volume := range w.Spec.Volumes {
 		if template := volume.Ephemeral.Template; template != nil {

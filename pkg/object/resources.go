@@ -18,13 +18,14 @@ const mostOfAResource = 1 << 50
 
 // ResourcesOf picks CPU and memory from a list.
 func ResourcesOf(list corev1.ResourceList) Resources {
-	amount := func(q resource.Quantity, scale resource.Scale) int64 {
-		if q.AsApproximateFloat64()*math.Pow10(-int(scale)) > mostOfAResource {
-			return mostOfAResource
-		}
-		return max(0, q.ScaledValue(scale))
+	return Resources{amountOf(list[corev1.ResourceCPU], resource.Milli), amountOf(list[corev1.ResourceMemory], 0)}
+}
+
+func amountOf(q resource.Quantity, scale resource.Scale) int64 {
+	if q.AsApproximateFloat64()*math.Pow10(-int(scale)) > mostOfAResource {
+		return mostOfAResource
 	}
-	return Resources{amount(list[corev1.ResourceCPU], resource.Milli), amount(list[corev1.ResourceMemory], 0)}
+	return max(0, q.ScaledValue(scale))
 }
 
 // RequestsOf is all that a pod takes of a node, as kube-scheduler computes it: with

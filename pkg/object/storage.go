@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -35,7 +36,12 @@ type StorageClass struct {
 	// FSType, Thin and Disk are the parameters that bear on how much of which disk a volume takes.
 	FSType, Thin string
 	Disk         Parameter
+	// Topologies is its allowedTopologies, or nil if volumes may be made anywhere.
+	Topologies *Topologies
 }
+
+// Topologies selects the nodes that match any of its terms.
+type Topologies []corev1.TopologySelectorTerm
 
 // A Parameter is one of a StorageClass's. Its Key is in lower case.
 type Parameter struct{ Key, Value string }
@@ -55,6 +61,7 @@ type wireStorageClass struct {
 	Provisioner string                      `json:"provisioner"`
 	Parameters  map[string]string           `json:"parameters,omitempty"`
 	BindingMode storagev1.VolumeBindingMode `json:"volumeBindingMode,omitempty"`
+	Topologies  Topologies                  `json:"allowedTopologies,omitempty"`
 }
 
 func (w wireStorageClass) object() (Object, error) {
@@ -65,6 +72,9 @@ func (w wireStorageClass) object() (Object, error) {
 		WaitForFirstConsumer: w.BindingMode == storagev1.VolumeBindingWaitForFirstConsumer,
 		Default:              annotations[defaultClassAnnotation] == "true" || annotations[betaDefaultClassAnnotation] == "true",
 		Created:              w.Metadata.CreationTimestamp,
+	}
+	if len(w.Topologies) > 0 {
+		class.Topologies = new(w.Topologies)
 	}
 	if slices.Contains(domains, placement.Domain(w.Provisioner)) {
 		class.DeviceClass = w.Parameters[w.Provisioner+deviceClassSuffix]
@@ -88,6 +98,9 @@ func (c *StorageClass) encode() ([]byte, error) {
 	w.Metadata.CreationTimestamp = c.Created
 	for _, p := range []Parameter{{c.Provisioner + deviceClassSuffix, c.DeviceClass}, {fsTypeParameter, c.FSType}, {thinParameter, c.Thin}, c.Disk} {
 		w.Parameters = with(w.Parameters, p.Key, p.Value)
+	}
+	if c.Topologies != nil {
+		w.Topologies = *c.Topologies
 	}
 	if c.WaitForFirstConsumer {
 		w.BindingMode = storagev1.VolumeBindingWaitForFirstConsumer

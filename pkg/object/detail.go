@@ -1,0 +1,140 @@
+package object
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A PodDetail is what only the operator's commands need of a pod. Encode drops
+// it, so it reaches neither an event nor a recording.
+type PodDetail struct {
+	Labels  Labels
+	Created time.Time
+	// Controller is the kind of the pod's controller, or empty. A mirror pod's is Node.
+	Controller Kind
+	Deleting   bool
+	HostPorts  bool
+	// DeviceClaims is set if the pod has ResourceClaims.
+	DeviceClaims bool
+	// Other is its requests beyond CPU, memory and TopoLVM's marker resource.
+	Other []Amount
+	// Waiting is nil if the pod has a node, or has neither gates nor word from a scheduler.
+	Waiting *Waiting
+}
+
+// Waiting is what a pod without a node says about its wait.
+type Waiting struct {
+	Gates []string
+	// Message is that of the PodScheduled condition.
+	Message string
+}
+
+// A NodeDetail is the rest of a node's allocatable resources. Encode drops it.
+type NodeDetail struct {
+	Pods  int64
+	Other []Amount
+}
+
+// An Amount is so much of one resource.
+type Amount struct {
+	Name  corev1.ResourceName
+	Value int64
+}
+
+// Labels is a labels.Labels, in a fraction of a map's memory.
+type Labels []Label
+
+// Lookup implements labels.Labels.
+func (l Labels) Lookup(key string) (string, bool) {
+	for _, label := range l {
+		if label.Key == key {
+			return label.Value, true
+		}
+	}
+	return "", false
+}
+
+// Has implements labels.Labels.
+func (l Labels) Has(key string) bool {
+	_, has := l.Lookup(key)
+	return has
+}
+
+// Get implements labels.Labels.
+func (l Labels) Get(key string) string {
+	value, _ := l.Lookup(key)
+	return value
+}
+
+// Details is zero for a pod that came without any, as in a request.
+func (p *Pod) Details() PodDetail {
+	if p.Detail == nil {
+		return PodDetail{}
+	}
+	return *p.Detail
+}
+
+func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
+	d := PodDetail{
+		Created: timeOf(w.Metadata.CreationTimestamp), Deleting: w.Metadata.DeletionTimestamp != "",
+		DeviceClaims: len(w.Spec.ResourceClaims) > 0, Other: otherAmounts(requests),
+	}
+	d.Labels = slices.Grow(d.Labels, len(w.Metadata.Labels))
+	for key, value := range w.Metadata.Labels {
+		d.Labels = append(d.Labels, Label{intern(key), intern(value)})
+	}
+	slices.SortFunc(d.Labels, func(a, b Label) int { return cmp.Compare(a.Key, b.Key) })
+	for _, owner := range w.Metadata.OwnerReferences {
+		if owner.Controller || d.Controller == "" {
+			d.Controller = Kind(intern(string(owner.Kind)))
+		}
+	}
+	if _, mirror := w.Metadata.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
+		d.Controller = KindNode
+	}
+	for _, containers := range [][]wireContainer{w.Spec.Containers, w.Spec.InitContainers} {
+		for _, c := range containers {
+			d.HostPorts = d.HostPorts || slices.ContainsFunc(c.Ports, func(p wirePort) bool { return p.HostPort != 0 || w.Spec.HostNetwork })
+		}
+	}
+	if w.Spec.NodeName == "" {
+		d.Waiting = w.waiting()
+	}
+	if d.Labels == nil && d.Created.IsZero() && d.Controller == "" && !d.Deleting && !d.HostPorts && !d.DeviceClaims && d.Other == nil && d.Waiting == nil {
+		return nil
+	}
+	return new(d)
+}
+
+func (w *wirePod) waiting() *Waiting {
+	var waiting Waiting
+	for _, gate := range w.Spec.Gates {
+		waiting.Gates = append(waiting.Gates, gate.Name)
+	}
+	for _, c := range w.Status.Conditions {
+		if c.Type == string(corev1.PodScheduled) && c.Status != corev1.ConditionTrue {
+			waiting.Message = cmp.Or(c.Message, c.Reason)
+		}
+	}
+	if waiting.Gates == nil && waiting.Message == "" {
+		return nil
+	}
+	return &waiting
+}
+
+// otherAmounts leaves out TopoLVM's resource, which kube-scheduler is told to ignore.
+func otherAmounts(list corev1.ResourceList) (other []Amount) {
+	for name, q := range list {
+		switch {
+		case name == corev1.ResourceCPU, name == corev1.ResourceMemory, name == corev1.ResourcePods, q.Sign() <= 0:
+		case string(name) == domains[0].Resource(), string(name) == domains[1].Resource():
+		default:
+			other = append(other, Amount{corev1.ResourceName(intern(string(name))), amountOf(q, 0)})
+		}
+	}
+	slices.SortFunc(other, func(a, b Amount) int { return cmp.Compare(a.Name, b.Name) })
+	return other
+}

@@ -1,0 +1,98 @@
+package object
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A StatefulSet is read only by the operator's commands. Encode keeps nothing but its name.
+type StatefulSet struct {
+	Key
+	Replicas int
+	// FirstOrdinal is the number in the name of its first pod.
+	FirstOrdinal int
+	// Pod is a replica as the API server would store it, without the volumes of Claims.
+	Pod *Pod
+	// Claims is its volumeClaimTemplates.
+	Claims []PodVolume
+}
+
+// Kind implements Object.
+func (*StatefulSet) Kind() Kind { return KindStatefulSet }
+
+type wireStatefulSet struct {
+	header
+	Spec struct {
+		Replicas *int `json:"replicas"`
+		Ordinals struct {
+			Start int `json:"start"`
+		} `json:"ordinals"`
+		Template wirePod     `json:"template"`
+		Claims   []wireClaim `json:"volumeClaimTemplates"`
+	} `json:"spec"`
+}
+
+func (w wireStatefulSet) object() (_ Object, err error) {
+	set := &StatefulSet{Key: w.Metadata.namespaced(), Replicas: 1, FirstOrdinal: w.Spec.Ordinals.Start}
+	if w.Spec.Replicas != nil {
+		set.Replicas = *w.Spec.Replicas
+	}
+	template := w.Spec.Template
+	template.Metadata.Key = set.Key
+	template.admit()
+	if set.Pod, err = template.pod(true); err != nil {
+		return nil, err
+	}
+	for _, claim := range w.Spec.Claims {
+		name := claim.Metadata.Name
+		if class, ok := claim.Metadata.Annotations[betaClassAnnotation]; ok {
+			claim.Spec.Class = &class
+		}
+		spec, err := claim.Spec.spec(set.Namespace)
+		if err != nil {
+			return nil, fmt.Errorf("volumeClaimTemplate %.64q: %w", name, err)
+		}
+		set.Claims = append(set.Claims, PodVolume{Name: name, Template: &spec})
+		set.Pod.Volumes = slices.DeleteFunc(set.Pod.Volumes, func(v PodVolume) bool { return v.Name == name })
+	}
+	return set, nil
+}
+
+// admit does to a template what the API server does only to pods: a limit stands in
+// for a missing request, and an anti-affinity's label keys join its selector.
+func (w *wirePod) admit() {
+	for _, containers := range [][]wireContainer{w.Spec.Containers, w.Spec.InitContainers} {
+		for i := range containers {
+			resources := &containers[i].Resources
+			for name, limit := range resources.Limits {
+				if resources.Requests == nil {
+					resources.Requests = wireResources{}
+				}
+				if resources.Requests[name] == "" {
+					resources.Requests[name] = limit
+				}
+			}
+		}
+	}
+	if w.Spec.Affinity == nil || w.Spec.Affinity.PodAntiAffinity == nil {
+		return
+	}
+	join := func(term corev1.PodAffinityTerm, keys []string, operator metav1.LabelSelectorOperator) {
+		for _, key := range keys {
+			if value, has := w.Metadata.Labels[key]; has && term.LabelSelector != nil {
+				term.LabelSelector.MatchExpressions = append(term.LabelSelector.MatchExpressions,
+					metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+			}
+		}
+	}
+	for _, term := range w.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		join(term, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		join(term, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+	}
+}
+
+func (s *StatefulSet) encode() ([]byte, error) { return json.Marshal(headerOf(s)) }
