@@ -22,6 +22,7 @@ func (s *service) newRoutes() http.Handler {
 	for _, verb := range []engine.Verb{engine.Predicate, engine.Prioritize, engine.Preempt, engine.SameNode} {
 		mux.Handle("POST /"+string(verb), s.observe(string(verb), s.extend(verb)))
 	}
+	mux.HandleFunc("GET /ledger", s.shareLedger())
 	mux.HandleFunc("GET /status", ok)
 	mux.HandleFunc("GET /health/liveness", func(w http.ResponseWriter, r *http.Request) {
 		s.engine.Ready() // Hangs, and so fails the probe, if the engine's lock is stuck.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/pkg/inspect"
@@ -11,6 +13,8 @@ import (
 type clusterSource struct {
 	settings settings.Sources
 	options  inspect.Options
+	// ledgerURL is that of a running berth, or empty.
+	ledgerURL string
 }
 
 // addCluster gives a command -n, --context, and the flags of the rules, the cluster and any more groups of settings.
@@ -22,13 +26,26 @@ func addCluster(cmd *cobra.Command, more settings.Scope) *clusterSource {
 	return source
 }
 
+// addLedger gives a command --url.
+func (source *clusterSource) addLedger(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&source.ledgerURL, "url", "", "`URL` of a running berth, to include the space that it has set aside")
+}
+
 func (source *clusterSource) load(cmd *cobra.Command) (*settings.Settings, *inspect.Cluster, error) {
 	s, err := load(source.settings)
 	if err != nil {
 		return nil, nil, err
 	}
+	if source.ledgerURL != "" {
+		if source.ledgerURL, err = settings.ParseURL(source.ledgerURL); err != nil {
+			return nil, nil, fmt.Errorf("--url: %w", err)
+		}
+	}
 	source.options.Progress = cmd.ErrOrStderr()
 	cluster, err := inspect.Open(cmd.Context(), s, source.options)
+	if err == nil && source.ledgerURL != "" { // The ledger is read last, since it changes fastest.
+		err = cluster.Adopt(cmd.Context(), source.ledgerURL)
+	}
 	if err == nil {
 		warn(cluster.Warnings)
 	}

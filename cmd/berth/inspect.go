@@ -20,6 +20,7 @@ func nodesCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, cluster, err := source.load(cmd)
@@ -40,6 +41,7 @@ func explainCommand() *cobra.Command {
 		Args:    oneArgument,
 	}
 	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		_, cluster, err := source.load(cmd)

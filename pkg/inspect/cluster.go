@@ -25,7 +25,7 @@ import (
 )
 
 // A Cluster is one reading of a cluster, with an engine that knows it. Holds live
-// only in a running berth, so it has reservations but no holds.
+// only in a running berth, so it has none until Adopt is called.
 type Cluster struct {
 	objects []object.Object
 	Engine  *engine.Engine
@@ -36,6 +36,8 @@ type Cluster struct {
 	options    Options
 	// absent has the kinds that a dump has none of, or that the API server refused to list.
 	absent map[object.Kind]bool
+	// holdsSeen is set once a running berth's ledger has been adopted.
+	holdsSeen bool
 }
 
 // Options are kubectl's ways to choose a cluster and a namespace.

@@ -26,6 +26,8 @@ type NodesReport struct {
 	Classes []classReport `json:"classes"`
 	// Bare lists the nodes that publish no class.
 	Bare []string `json:"nodesWithoutCapacity"`
+	// HoldsSeen is set if a running berth's ledger is included.
+	HoldsSeen bool `json:"holdsSeen"`
 
 	all bool
 }
@@ -52,7 +54,7 @@ type nodeRoom struct {
 
 // Nodes reports the room on each node. all keeps Print from shortening long lists.
 func (c *Cluster) Nodes(all bool) *NodesReport {
-	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, all: all}
+	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, HoldsSeen: c.holdsSeen, all: all}
 	publishing := map[string]bool{}
 	for rooms := c.Engine.Rooms(); len(rooms) > 0; {
 		end := 1
@@ -135,6 +137,9 @@ func (r *NodesReport) Print(w io.Writer) error {
 	} else if len(r.Bare) > 0 {
 		p.Blank()
 		p.Line(0, text.Faint, "Without local storage: "+text.Some(r.Bare))
+	}
+	if !r.HoldsSeen {
+		p.Line(0, text.Faint, holdsUnseen)
 	}
 	return p.Err()
 }

@@ -1,0 +1,29 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/internal/text"
+)
+
+// holdsUnseen is what a report says unless the cluster has adopted a ledger.
+const holdsUnseen = "Holds are not seen: only a running berth knows the space that it has just set aside for pods. Pass --url to include it."
+
+// Adopt takes the holds and the learned disk sizes from the berth at url. It adds a warning if that has disks which the cluster lacks.
+func (c *Cluster) Adopt(ctx context.Context, url string) error {
+	ledger, err := extender.GetLedger(ctx, url, nil)
+	var unknown int
+	if err == nil {
+		unknown, err = c.Engine.Adopt(ledger)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s/ledger: %w", url, err)
+	}
+	if c.holdsSeen = true; unknown > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf(
+			"the running berth knows %s that this reading of the cluster lacks; check that both have the same cluster and settings", text.Count(unknown, "disk")))
+	}
+	return nil
+}
