@@ -1,19 +1,15 @@
 package object
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
-
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"github.com/berth/berth/pkg/internal/text"
 )
@@ -25,19 +21,24 @@ type Dump struct {
 	Kinds map[Kind]bool
 }
 
-// OpenDump reads a file as ReadDump does.
+// OpenDump reads, as ReadDump does, a file, the JSON and YAML files in a folder, or standard input for "-".
 func OpenDump(path string) (Dump, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return Dump{}, fmt.Errorf("snapshot: %w", err)
-	}
-	defer file.Close()
 	d := Dump{Kinds: map[Kind]bool{}}
-	if d.Objects, err = ReadDump(file); err != nil {
-		return Dump{}, fmt.Errorf("snapshot %q: %w", path, err)
+	var err error
+	if path == "-" {
+		err = d.read(os.Stdin)
+	} else if info, statErr := os.Stat(path); statErr != nil {
+		return Dump{}, fmt.Errorf("snapshot: %w", statErr)
+	} else if info.IsDir() {
+		err = d.readFolder(path)
+	} else {
+		err = d.readFile(path)
 	}
-	for _, o := range d.Objects {
-		d.Kinds[o.Kind()] = true
+	if err == nil {
+		err = d.check()
+	}
+	if err != nil {
+		return Dump{}, fmt.Errorf("snapshot %q: %w", path, err)
 	}
 	return d, nil
 }
@@ -48,107 +49,124 @@ func ReadDumpFile(path string) ([]Object, error) {
 	return d.Objects, err
 }
 
-// ReadDump reads what kubectl get prints as JSON or YAML: lists, single objects,
-// or several of either in a row.
+// ReadDump reads what kubectl get and kubectl cluster-info dump print as JSON or YAML: lists,
+// single objects, or several of either in a row, with or without gzip. It never holds all of the input.
 func ReadDump(r io.Reader) ([]Object, error) {
-	content, err := io.ReadAll(text.Reader(r))
-	if err != nil {
+	d := Dump{Kinds: map[Kind]bool{}}
+	if err := d.read(r); err != nil {
 		return nil, err
 	}
-	var objects []Object
-	next := documents(bytes.TrimRight(content, "\x1a"))
-	for number := 1; ; number++ {
-		document, err := next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			objects, err = appendDocument(objects, document)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
+	if err := d.check(); err != nil {
+		return nil, err
 	}
-	if !slices.ContainsFunc(objects, func(o Object) bool { return o.Kind() == KindNode }) {
-		return nil, errors.New("it has no Node: save the output of kubectl get nodes,pods,pvc,sc -A -o json")
-	}
-	return objects, nil
+	return d.Objects, nil
 }
 
-var (
-	jsonStart = regexp.MustCompile(`\A\s*(\[\s*)?\{\s*"`)
-	listStart = regexp.MustCompile(`(?m)^items:`)
-	// listEnd is the tail of a list that kubectl prints, where >> leaves no separator.
-	listEnd = regexp.MustCompile(`(?m)^kind: List\r?\n(metadata:.*\n( .*\n)*)?(apiVersion|items):`)
+func (d *Dump) check() error {
+	if !slices.ContainsFunc(d.Objects, func(o Object) bool { return o.Kind() == KindNode }) {
+		return errors.New("it has no Node: save the output of kubectl get nodes,pods,pvc,pv,sc,csidrivers,csistoragecapacities -A -o json")
+	}
+	return nil
+}
+
+func (d *Dump) readFolder(folder string) error {
+	return fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !dumpName.MatchString(name) {
+			return err
+		}
+		if err := d.readFile(filepath.Join(folder, name)); err != nil {
+			return fmt.Errorf("%q: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (d *Dump) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return d.read(file)
+}
+
+func (d *Dump) read(r io.Reader) error {
+	reader := dumpReader{window: window{in: text.Unpacked(r)}, decoders: startDecoders()}
+	readErr := reader.readDocuments()
+	// A fault in an object lies before the place at which reading stopped.
+	if err := reader.decoders.finish(d); err != nil {
+		return err
+	}
+	if reader.failure != nil {
+		return reader.failure
+	}
+	return readErr
+}
+
+// A dumpReader cuts its input into objects, and hands them to the decoders.
+type dumpReader struct {
+	window
+	decoders *decoders
+}
+
+const (
+	byteOrderMark = "\ufeff"
+	logStart      = "==== START logs for "
+	logEnd        = "==== END logs for "
 )
 
-// documents returns a function that yields each document as JSON, and then io.EOF.
-func documents(content []byte) func() ([]byte, error) {
-	if jsonStart.Match(content) {
-		decoder := json.NewDecoder(bytes.NewReader(content))
-		return func() ([]byte, error) {
-			var document json.RawMessage
-			err := decoder.Decode(&document)
-			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-				err = fmt.Errorf("line %d: %w", 1+bytes.Count(content[:min(int(syntax.Offset), len(content))], []byte("\n")), err)
+var (
+	dumpName  = regexp.MustCompile(`(?i)\.(json|ya?ml)(\.gz)?$`)
+	jsonStart = regexp.MustCompile(`\A(\[\s*)?\{\s*"`)
+	// marker is what separates YAML documents. A document may begin on the same line.
+	marker = regexp.MustCompile(`\A(---|\.\.\.)(\s|\z|\{|\x{feff})`)
+)
+
+func (r *dumpReader) readDocuments() error {
+	for number := 1; ; {
+		ahead := r.peek(4 << 10)
+		start := bytes.TrimLeft(ahead, " \t\r\n\x1a"+byteOrderMark)
+		blank := len(ahead) - len(start)
+		var err error
+		switch {
+		case len(ahead) == 0:
+			return nil
+		case bytes.ContainsAny(ahead[:blank], "\n\x1a"+byteOrderMark) || len(start) == 0:
+			// The indentation of a line stays, since it has a meaning in YAML.
+			if kept := len(bytes.TrimRight(ahead[:blank], " ")); kept > 0 {
+				blank = kept
 			}
-			return document, err
+			r.advance(blank)
+		case marker.Match(start):
+			r.advance(blank + len("---"))
+		case start[0] == '#', start[0] == '%', bytes.HasPrefix(start, []byte("Cluster info dumped to ")):
+			r.advance(len(r.line()))
+		case bytes.HasPrefix(start, []byte(logStart)):
+			err = r.skipLog()
+		case jsonStart.Match(start):
+			err = r.readJSON(&document{number: number})
+			number++
+		default:
+			err = r.readYAML(&document{number: number})
+			number++
 		}
-	}
-	if len(listStart.FindAllIndex(content, 2)) > 1 {
-		content = listEnd.ReplaceAll(content, []byte("kind: List\n---\n$3:"))
-	}
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
-	return func() ([]byte, error) {
-		document, err := reader.Read()
 		if err != nil {
-			return nil, err
+			return fmt.Errorf("document %d: %w", max(1, number-1), err)
 		}
-		// Strict, so that a repeated key does not silently hide objects.
-		return yaml.YAMLToJSONStrict(document)
 	}
 }
 
-func appendDocument(objects []Object, document []byte) ([]Object, error) {
-	var list struct {
-		Kind  string            `json:"kind"`
-		Items []json.RawMessage `json:"items"`
-	}
-	var err error
-	switch {
-	case len(document) == 0 || string(document) == "null":
-		return objects, nil
-	case document[0] == '[':
-		list.Kind, err = "List", json.Unmarshal(document, &list.Items)
-	case document[0] == '{':
-		err = describe(json.Unmarshal(document, &list))
-	default:
-		err = errors.New("not a Kubernetes object or list: use kubectl's -o json or -o yaml")
-	}
-	if err != nil {
-		return nil, err
-	}
-	itemKind, isList := strings.CutSuffix(list.Kind, "List")
-	if !isList {
-		if list.Items != nil {
-			// kubectl prints a list's kind after its items.
-			return nil, fmt.Errorf("the list's kind is %.40q, not List: is the file cut off?", list.Kind)
+// skipLog passes over a container's log in the output of kubectl cluster-info dump. A log need not end with a line end.
+func (r *dumpReader) skipLog() error {
+	line, first := r.line(), r.lineNumber()
+	end := append([]byte(logEnd), bytes.TrimPrefix(bytes.TrimSpace(line), []byte(logStart))...)
+	for r.advance(len(line)); ; {
+		if i := bytes.Index(r.rest, end); i >= 0 {
+			r.advance(i + len(end))
+			return nil
 		}
-		itemKind, list.Items = "", []json.RawMessage{document}
-	}
-	for i, item := range list.Items {
-		var object Object
-		if itemKind == "" {
-			object, err = Decode(item)
-		} else {
-			object, err = DecodeKind(Kind(itemKind), item)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("item %d: %w", i+1, err)
-		}
-		if object != nil {
-			objects = append(objects, object)
+		if r.advance(max(0, len(r.rest)-len(end))); !r.fill() {
+			return fmt.Errorf("the log that starts on line %d has no end: is the file cut off?", first)
 		}
 	}
-	return objects, nil
 }

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -63,22 +64,33 @@ func (k Key) String() string {
 }
 
 // kinds tells ours from other groups' kinds of the same name, such as Longhorn's Node.
-var kinds = map[Kind]struct {
+var kinds = map[Kind]reading{
+	KindNode:            readAs[wireNode]("v1"),
+	KindPod:             readAs[wirePod]("v1"),
+	KindClaim:           readAs[wireClaim]("v1"),
+	KindVolume:          readAs[wireVolume]("v1"),
+	KindStorageClass:    readAs[wireStorageClass]("storage.k8s.io/"),
+	KindDriver:          readAs[wireDriver]("storage.k8s.io/"),
+	KindCapacity:        readAs[wireCapacity]("storage.k8s.io/"),
+	KindVolumeSnapshot:  readAs[wireVolumeSnapshot]("snapshot.storage.k8s.io/"),
+	KindSnapshotContent: readAs[wireSnapshotContent]("snapshot.storage.k8s.io/"),
+	KindLogicalVolume:   readAs[wireLogicalVolume]("topolvm."),
+	KindStatefulSet:     readAs[wireStatefulSet]("apps/"),
+	KindOutage:          readAs[wireOutage]("berth.local/"),
+}
+
+type reading struct {
 	groupPrefix string
+	wire        reflect.Type
 	decode      func([]byte) (Object, error)
-}{
-	KindNode:            {"v1", decodeAs[wireNode]},
-	KindPod:             {"v1", decodeAs[wirePod]},
-	KindClaim:           {"v1", decodeAs[wireClaim]},
-	KindVolume:          {"v1", decodeAs[wireVolume]},
-	KindStorageClass:    {"storage.k8s.io/", decodeAs[wireStorageClass]},
-	KindDriver:          {"storage.k8s.io/", decodeAs[wireDriver]},
-	KindCapacity:        {"storage.k8s.io/", decodeAs[wireCapacity]},
-	KindVolumeSnapshot:  {"snapshot.storage.k8s.io/", decodeAs[wireVolumeSnapshot]},
-	KindSnapshotContent: {"snapshot.storage.k8s.io/", decodeAs[wireSnapshotContent]},
-	KindLogicalVolume:   {"topolvm.", decodeAs[wireLogicalVolume]},
-	KindStatefulSet:     {"apps/", decodeAs[wireStatefulSet]},
-	KindOutage:          {"berth.local/", decodeAs[wireOutage]},
+}
+
+func readAs[W wire](groupPrefix string) reading {
+	return reading{groupPrefix, reflect.TypeFor[W](), decodeAs[W]}
+}
+
+func isOurs(kind Kind, apiVersion string) bool {
+	return apiVersion == "" || strings.HasPrefix(apiVersion, kinds[kind].groupPrefix)
 }
 
 // Decode reads one object. It returns nil and no error for a kind that berth does not use.
@@ -87,10 +99,14 @@ func Decode(data []byte) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decodeTyped(kind, apiVersion, data)
+}
+
+func decodeTyped(kind Kind, apiVersion string, data []byte) (Object, error) {
 	if kind == "" {
 		return nil, errors.New("the object has no kind")
 	}
-	if !strings.HasPrefix(apiVersion, kinds[kind].groupPrefix) && apiVersion != "" {
+	if !isOurs(kind, apiVersion) {
 		return nil, nil
 	}
 	return DecodeKind(kind, data)

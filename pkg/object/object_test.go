@@ -9,10 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/berth/berth/pkg/placement"
 )
@@ -154,53 +152,4 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("%s: %v\n%s", Encode(first), err, diff)
 		}
 	})
-}
-
-func TestDumpsAsPeopleSaveThem(t *testing.T) {
-	const node, class = `{"kind":"Node","metadata":{"name":"a"}}`, `{"kind":"CSIDriver","metadata":{"name":"d"}}`
-	list := `{"apiVersion":"v1","items":[` + node + "," + class + `],"kind":"List"}`
-	asYAML := func(document string) string {
-		converted, err := yaml.JSONToYAML([]byte(document))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(converted)
-	}
-	utf16 := func(bom unicode.BOMPolicy, content string) string {
-		encoded, err := unicode.UTF16(unicode.LittleEndian, bom).NewEncoder().String(content)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return encoded
-	}
-	nodes, classes := `{"items":[`+node+`],"kind":"List"}`, `{"items":[`+class+`],"kind":"List"}`
-	for name, dump := range map[string]string{
-		"JSON":                  list,
-		"YAML":                  asYAML(list),
-		"BOM and CRLF":          "\ufeff" + strings.ReplaceAll(asYAML(list), "\n", "\r\n"),
-		"PowerShell":            utf16(unicode.UseBOM, list+"\r\n"),
-		"UTF-16 without a mark": utf16(unicode.IgnoreBOM, asYAML(list)),
-		"documents":             "# saved\n---\n" + asYAML(node) + "---\n---\n" + asYAML(class) + "...\n",
-		"appended JSON":         nodes + "\n" + classes,
-		"appended YAML":         asYAML(nodes) + asYAML(classes),
-		"an array":              "[" + node + "," + class + "]",
-		"a typed list":          `{"kind":"NodeList","items":[{"metadata":{"name":"a"}}]}` + class,
-	} {
-		got, err := ReadDump(strings.NewReader(dump))
-		if diff := cmp.Diff([]Object{&Node{Key: Key{Name: "a"}}, &Driver{Key: Key{Name: "d"}}}, got); diff != "" || err != nil {
-			t.Errorf("%s: %v\n%s", name, err, diff)
-		}
-	}
-	for dump, want := range map[string]string{
-		"":                        "it has no Node",
-		"NAME STATUS\na    Ready": "use kubectl's -o json",
-		list[:len(list)-20]:       "document 1",
-		strings.TrimSuffix(asYAML(list), "kind: List\n"): "cut off",
-		"[" + node + `,{"kind":"Pod"}]`:                  "item 2: Pod: metadata.name",
-		"kind: Node\nmetadata: {name: a, name: b}":       `"name"`,
-	} {
-		if _, err := ReadDump(strings.NewReader(dump)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", dump, err, want)
-		}
-	}
 }

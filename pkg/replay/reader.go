@@ -40,7 +40,7 @@ type reader struct {
 var errCut = errors.New("cut off")
 
 func newReader(in io.Reader) *reader {
-	r := &reader{scanner: bufio.NewScanner(text.Reader(in))}
+	r := &reader{scanner: bufio.NewScanner(text.Unpacked(in))}
 	r.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	r.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		end := bytes.IndexByte(data, '\n')

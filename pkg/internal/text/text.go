@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -19,6 +20,8 @@ func Reader(r io.Reader) io.Reader {
 	unmarked := encoding.Nop
 	if head, _ := buffered.Peek(2); len(head) == 2 {
 		switch {
+		case head[0] != 0 && head[1] != 0 && head[0] < utf8.RuneSelf:
+			return buffered // There is no mark, and nothing to convert.
 		case head[0] != 0 && head[1] == 0:
 			unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 		case head[0] == 0 && head[1] != 0:
