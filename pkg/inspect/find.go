@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -14,7 +13,7 @@ var spellings = map[object.Kind][]string{
 	object.KindPod:          {"pod", "pods", "po"},
 	object.KindNode:         {"node", "nodes", "no"},
 	object.KindStorageClass: {"storageclass", "storageclasses", "sc", "storageclass.storage.k8s.io", "storageclasses.storage.k8s.io"},
-	kube.KindStatefulSet:    {"statefulset", "statefulsets", "sts", "statefulset.apps", "statefulsets.apps"},
+	object.KindStatefulSet:  {"statefulset", "statefulsets", "sts", "statefulset.apps", "statefulsets.apps"},
 }
 
 // cutKind takes KIND/ off a name.

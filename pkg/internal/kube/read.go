@@ -10,12 +10,9 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-// KindStatefulSet is read by the commands, but not watched.
-const KindStatefulSet object.Kind = "StatefulSet"
-
 // Inspected lists what the commands read.
 func Inspected(domain placement.Domain) []Resource {
-	return append(Resources(domain), Resource{schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "statefulsets"}, KindStatefulSet, true})
+	return append(Resources(domain), Resource{schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "statefulsets"}, object.KindStatefulSet, true})
 }
 
 // Read yields a resource's objects as a dump has them, without what Trim saves the sidecar.
