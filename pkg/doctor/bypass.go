@@ -41,12 +41,6 @@ func (e *examination) checkBypass(ctx context.Context) {
 	if len(classes) == 0 {
 		e.found("bypass", note, "berth counts no StorageClass: none is TopoLVM's, or waits for its first consumer and has capacity published by node", "")
 	}
-	for _, class := range classes {
-		if !class.WaitForFirstConsumer {
-			e.found("bypass", note, "StorageClass "+class.Name+" binds at once, so no scheduler has a say in where its volumes go",
-				"Make it anew with volumeBindingMode: WaitForFirstConsumer.")
-		}
-	}
 	pendingStatus, pendingFix := note, "Once new pods reach berth, delete these so that they are made anew."
 	if e.Cluster.Connection == nil {
 		e.found("bypass", note, "a snapshot allows no dry run, so whether new pods reach berth was not checked", "Run doctor with a kubeconfig.")

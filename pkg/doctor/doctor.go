@@ -114,6 +114,7 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 		e.checkRights(ctx, cmp.Or(account, defaultAccount))
 	}
 	e.checkFigures()
+	e.checkStorage(ctx)
 	return &e.Report, nil
 }
 

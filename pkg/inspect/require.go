@@ -98,3 +98,13 @@ func (c *Cluster) resource(kind object.Kind) kube.Resource {
 	all := kube.Inspected(c.policy.Domain())
 	return all[slices.IndexFunc(all, func(r kube.Resource) bool { return r.Kind == kind })]
 }
+
+// Lack is empty unless the cluster lacks one of the kinds. It is then a clause that says which, and how to get them.
+func (c *Cluster) Lack(kinds ...object.Kind) string {
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind object.Kind) bool { return !c.lacks(kind) })
+	if len(kinds) == 0 {
+		return ""
+	}
+	clause, _, _ := strings.Cut(c.describeLack(kinds...), "\n")
+	return clause
+}
