@@ -34,6 +34,8 @@ func TestRecordedBurstReplays(t *testing.T) {
 
 	t.Log(Run(t, "replay", recording).Expect(t, 0, "0 differences").Stdout)
 	Run(t, "replay", recording, "--scoring=binpack").Expect(t, 1, "prioritize for default/app-", "score")
+	exported := Run(t, "recording", recording).Expect(t, 0).Stdout
+	t.Log(Run(t, "replay", WriteFile(t, "exported", exported), "--scoring=binpack").Expect(t, 1, "Of 100 pods, 0 would be refused", "NODE RECORDED REPLAYED").Stdout)
 	Run(t, "replay", recording, "--divisors=").Expect(t, 1, "prioritize for default/app-")
 
 	content, err := os.ReadFile(recording)

@@ -61,7 +61,8 @@ func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
 		Short: "Run a recording and report where decisions differ",
-		Long: "Run a recording and report where decisions differ, as recorded -> replayed. Exits 1 if any do.\n" +
+		Long: "Run a recording, and report how many pods would be refused, admitted or placed elsewhere.\n" +
+			"The decisions that differ follow, as recorded -> replayed. Exits 1 if there are any.\n" +
 			"Settings given here override the recorded ones. FILE may be - for standard input.",
 		Example: "  berth replay burst.jsonl\n  berth replay burst.jsonl --scoring binpack\n  berth replay burst.jsonl --to http://127.0.0.1:8000",
 		Args:    oneArgument,

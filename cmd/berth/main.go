@@ -53,7 +53,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		serveCommand(), sidecarCommand(), demoCommand(), replayCommand(), nodesCommand(),
+		serveCommand(), sidecarCommand(), demoCommand(), replayCommand(), recordingCommand(), nodesCommand(),
 		explainCommand(), schedulerConfigCommand(), configCommand(), doctorCommand(),
 	)
 	return root

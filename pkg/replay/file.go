@@ -57,14 +57,21 @@ func (f *rotatingFile) rotate() error {
 	return nil
 }
 
+// rotatedName is the path of a file that has been moved aside n times.
+func rotatedName(path string, n int) string {
+	if n == 0 {
+		return path
+	}
+	return path + "." + strconv.Itoa(n)
+}
+
 func (f *rotatingFile) shift() error {
-	numbered := func(n int) string { return f.path + "." + strconv.Itoa(n) }
 	for n := keptFiles - 1; n > 0; n-- {
-		if err := os.Rename(numbered(n), numbered(n+1)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(rotatedName(f.path, n), rotatedName(f.path, n+1)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return os.Rename(f.path, numbered(1))
+	return os.Rename(f.path, rotatedName(f.path, 1))
 }
 
 func (f *rotatingFile) write(at time.Time, eventType string, data []byte) error {

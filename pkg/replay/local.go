@@ -15,13 +15,21 @@ type local struct {
 	sources settings.Sources
 	warn    func(string)
 	now     time.Time
+	unseen  unseenClasses
 }
 
 func newLocal(sources settings.Sources, warn func(string)) (*local, error) {
 	l := &local{sources: sources, warn: warn, now: time.Unix(0, 0)}
-	l.engine = engine.New(engine.Config{}, func() time.Time { return l.now })
+	given, _, err := decodeConfig(nil, sources)
+	if err != nil {
+		return nil, err
+	}
+	l.unseen = classesOf(given.Policy)
+	l.restart()
 	return l, l.configure(nil)
 }
+
+func (l *local) restart() { l.engine = engine.New(engine.Config{}, func() time.Time { return l.now }) }
 
 func (l *local) advance(_ context.Context, to time.Time) error {
 	l.now = to
@@ -36,11 +44,13 @@ func (l *local) configure(data []byte) error {
 	for _, warning := range warnings {
 		l.warn(warning)
 	}
+	l.unseen.seePolicy(config.Policy)
 	l.engine.Configure(config)
 	return nil
 }
 
 func (l *local) feed(_ context.Context, change engine.Change, _ []byte) error {
+	l.unseen.seeObject(change.Object)
 	l.engine.Apply(change)
 	return nil
 }
@@ -49,8 +59,14 @@ func (l *local) restore(ledger []byte) error { return l.engine.Restore(ledger) }
 
 // ask does not wait: a decision is recorded at the time when its waiting was over.
 func (l *local) ask(_ context.Context, req *extender.Request, _ []byte) (extender.Result, error) {
+	l.unseen.seeRequest(&req.Request)
 	decision := l.engine.Decide(req.Request)
 	return req.Result(&decision), nil
 }
 
-func (*local) finish(context.Context) error { return nil }
+func (l *local) finish(context.Context) error {
+	for _, warning := range l.unseen.warnings() {
+		l.warn(warning)
+	}
+	return nil
+}

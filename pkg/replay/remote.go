@@ -66,6 +66,9 @@ func (r *remote) advance(ctx context.Context, to time.Time) error {
 	}
 }
 
+// restart leaves it to the next sync to replace what a running berth knows.
+func (*remote) restart() {}
+
 func (r *remote) configure([]byte) error {
 	r.warn("a running berth keeps its own settings, so the recorded ones are passed over")
 	return nil

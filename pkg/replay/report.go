@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/berth/berth/pkg/internal/text"
@@ -13,7 +14,9 @@ import (
 )
 
 const (
-	shownChanges     = 8
+	shownDifferences = 10
+	shownChanges     = 3
+	shownNodes       = 10
 	progressInterval = 250 * time.Millisecond
 )
 
@@ -43,6 +46,8 @@ func (c Command) Run(ctx context.Context, path string) (same bool, err error) {
 		in.terminal = c.Status
 	}
 	out, status, lines := text.NewPrinter(c.Out), text.NewPrinter(c.Status), json.NewEncoder(c.Out)
+	// The first differences wait for the outcomes, which are known only at the end.
+	var first []difference
 	summary, err := play(ctx, in, options{
 		settings: c.Settings,
 		to:       c.To,
@@ -53,8 +58,8 @@ func (c Command) Run(ctx context.Context, path string) (same bool, err error) {
 		differ: func(d difference) {
 			if in.clear(); c.JSON {
 				_ = lines.Encode(d) // The summary's write reports a closed output.
-			} else {
-				d.print(out)
+			} else if len(first) < shownDifferences {
+				first = append(first, d)
 			}
 		},
 	})
@@ -65,7 +70,7 @@ func (c Command) Run(ctx context.Context, path string) (same bool, err error) {
 	case c.JSON:
 		return summary.Differences == 0, lines.Encode(summary)
 	}
-	summary.print(out)
+	summary.print(out, first)
 	return summary.Differences == 0, out.Err()
 }
 
@@ -79,7 +84,36 @@ func (d difference) print(p *text.Printer) {
 	}
 }
 
-func (s summary) print(p *text.Printer) {
+func (o outcomes) print(p *text.Printer) {
+	p.Line(0, text.Bold, fmt.Sprintf("Of %s, %d would be refused, %d admitted, and %d would have another best node.", text.Count(o.Pods, "pod"), o.Refused, o.Admitted, o.Moved))
+	if o.Tied > 0 {
+		p.Line(0, text.Plain, text.Count(o.Tied, "other pod")+" might move: other nodes would tie for best.")
+	}
+	if len(o.Spread) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, n := range o.Spread[:min(len(o.Spread), shownNodes)] {
+		rows = append(rows, []string{n.Node, strconv.Itoa(n.Recorded), strconv.Itoa(n.Replayed)})
+	}
+	p.Line(0, text.Plain, "Pods with another best node, by that node:")
+	p.Table(2, []string{"NODE", "RECORDED>", "REPLAYED>"}, rows)
+	if more := len(o.Spread) - shownNodes; more > 0 {
+		p.Line(2, text.Faint, "("+text.Count(more, "more node")+": -o json)")
+	}
+}
+
+func (s summary) print(p *text.Printer, first []difference) {
+	if s.Differences > 0 {
+		s.Outcomes.print(p)
+		p.Blank()
+	}
+	for _, d := range first {
+		d.print(p)
+	}
+	if more := s.Differences - len(first); more > 0 {
+		p.Line(0, text.Faint, "("+text.Count(more, "more difference")+": -o json)")
+	}
 	if s.CutAt > 0 {
 		p.Line(0, text.Yellow, fmt.Sprintf("The recording is cut off in line %d, and was replayed up to there.", s.CutAt))
 	}

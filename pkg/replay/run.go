@@ -40,13 +40,16 @@ type summary struct {
 	Decisions   int `json:"decisions"`
 	Differences int `json:"differences"`
 	// CutAt is the number of the last line if that is incomplete, or else 0.
-	CutAt int `json:"cutAt,omitempty"`
+	CutAt    int      `json:"cutAt,omitempty"`
+	Outcomes outcomes `json:"outcomes"`
 }
 
 // A player is the berth that a recording is played to.
 type player interface {
 	// advance moves on to an event's time.
 	advance(ctx context.Context, to time.Time) error
+	// restart forgets all, as the recorded berth may have done before it began a file.
+	restart()
 	configure(data []byte) error
 	feed(ctx context.Context, change engine.Change, data []byte) error
 	restore(ledger []byte) error
@@ -66,7 +69,7 @@ func play(ctx context.Context, recording io.Reader, options options) (summary, e
 			options.warn(warning)
 		}
 	}
-	r := run{differ: options.differ, warn: warn}
+	r := run{differ: options.differ, warn: warn, tally: newTally()}
 	var err error
 	if options.to == "" {
 		r.player, err = newLocal(options.settings, warn)
@@ -84,6 +87,7 @@ func play(ctx context.Context, recording io.Reader, options options) (summary, e
 		if errors.Is(err, io.EOF) && r.Events == 0 {
 			return r.summary, errors.New("the recording has no events")
 		} else if errors.Is(err, io.EOF) {
+			r.Outcomes = r.tally.total()
 			return r.summary, r.player.finish(ctx)
 		}
 		if err == nil {
@@ -103,6 +107,9 @@ type run struct {
 	// begun is set once a sync has begun, syncing until it ends.
 	begun, syncing bool
 	request        extender.Request
+	tally          *tally
+	// file is the source of the last settings event. Each recorded file has its own.
+	file string
 }
 
 func (r *run) step(ctx context.Context, l line) error {
@@ -114,6 +121,10 @@ func (r *run) step(ctx context.Context, l line) error {
 	}
 	switch l.Type {
 	case typeSettings:
+		if r.file != "" && l.Source != r.file && l.Version != "" {
+			r.player.restart()
+		}
+		r.file = l.Source
 		return r.player.configure(l.Data)
 	case typeLedger:
 		return r.player.restore(l.Data)
@@ -185,6 +196,9 @@ func (r *run) decide(ctx context.Context, l line) error {
 	if changes := extender.Diff(want, got); len(changes) > 0 {
 		r.Differences++
 		r.differ(difference{l.number, d.Verb, r.request.Pod.String(), changes})
+	} else {
+		want = got // A hand-written answer may state only a part.
 	}
+	r.tally.add(&r.request.Request, want, got)
 	return nil
 }
