@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/go-faster/jx"
+
+	"github.com/berth/berth/pkg/internal/quickjson"
 )
 
 // An Object is one of the pointer types of this package.
@@ -86,7 +88,14 @@ type reading struct {
 }
 
 func readAs[W wire](groupPrefix string) reading {
-	return reading{groupPrefix, reflect.TypeFor[W](), decodeAs[W]}
+	unmarshal := quickjson.For[W]()
+	return reading{groupPrefix, reflect.TypeFor[W](), func(data []byte) (Object, error) {
+		w, err := unmarshal(data)
+		if err != nil {
+			return nil, describe(err)
+		}
+		return w.object()
+	}}
 }
 
 func isOurs(kind Kind, apiVersion string) bool {
@@ -137,6 +146,8 @@ func Encode(object Object) []byte {
 	return data
 }
 
+var errTypeKnown = errors.New("the type is known")
+
 func typeOf(data []byte) (kind Kind, apiVersion string, err error) {
 	err = jx.DecodeBytes(data).ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
 		switch string(key) {
@@ -149,9 +160,12 @@ func typeOf(data []byte) (kind Kind, apiVersion string, err error) {
 		default:
 			err = d.Skip()
 		}
+		if err == nil && apiVersion != "" && kinds[kind].decode != nil && isOurs(kind, apiVersion) {
+			return errTypeKnown // The rest is checked as it is decoded.
+		}
 		return err
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errTypeKnown) {
 		return "", "", errors.New("not a Kubernetes object: expected a JSON object whose kind is text")
 	}
 	return kind, apiVersion, nil
@@ -160,14 +174,6 @@ func typeOf(data []byte) (kind Kind, apiVersion string, err error) {
 // A wire type has the JSON shape of a Kubernetes kind.
 type wire interface {
 	object() (Object, error)
-}
-
-func decodeAs[W wire](data []byte) (Object, error) {
-	var w W
-	if err := json.Unmarshal(data, &w); err != nil {
-		return nil, describe(err)
-	}
-	return w.object()
 }
 
 // describe words a type error by the field's path instead of by Go's types.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/berth/berth/pkg/placement"
 )
@@ -14,6 +16,10 @@ import (
 type quantity string
 
 func (q *quantity) UnmarshalJSON(data []byte) error {
+	if n := len(data) - 1; data[0] == '"' && !slices.ContainsFunc(data, func(c byte) bool { return c == '\\' || c >= utf8.RuneSelf }) {
+		*q = quantity(data[1:n])
+		return nil
+	}
 	var number json.Number
 	if data[0] == '"' || json.Unmarshal(data, &number) != nil {
 		return json.Unmarshal(data, (*string)(q))

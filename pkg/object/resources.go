@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -47,7 +48,7 @@ func (w wireResources) list() corev1.ResourceList {
 	}
 	list := make(corev1.ResourceList, len(w))
 	for name, text := range w {
-		if !parsable.MatchString(string(text)) {
+		if short := len(text) <= 64 && !strings.ContainsAny(string(text), "eE"); !short && !parsable.MatchString(string(text)) {
 			if positive.MatchString(string(text)) {
 				list[name] = *resource.NewQuantity(mostOfAResource, resource.DecimalSI)
 			}
