@@ -1,12 +1,14 @@
 package events
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,6 +26,11 @@ func one(source string, sequence int, eventType, data string) string {
 		data = `,"data":` + data
 	}
 	return fmt.Sprintf(`{"specversion":"1.0","id":"x","source":%q,"sequence":"%020d","type":%q%s}`, source, sequence, eventType, data)
+}
+
+// with is the put that an endpoint expects next, with more members.
+func with(members string) string {
+	return strings.TrimSuffix(one("s", 3, ObjectPut, ""), "}") + "," + members + "}"
 }
 
 func batchOf(events ...string) string { return "[" + strings.Join(events, ",") + "]" }
@@ -65,6 +72,15 @@ var deliveries = []struct {
 	{batched, batchOf(one("s", 3, ObjectDelete, node), one("s", 4, Heartbeat, `{"owner":"[::1]:80"}`)), 204, 2, ""},
 	{batched, batchOf(one("s", 1, SyncBegin, ""), one("s", 2, SyncEnd, ""), one("s", 3, Heartbeat, "")), 204, 1, ""},
 	{batched, batchOf(one("new", 1, SyncBegin, ""), one("new", 2, ObjectPut, `{"kind":"Secret"}`)), 204, 2, ""},
+	{structured, with(`"data_base64":"` + base64.StdEncoding.EncodeToString([]byte(node)) + `"`), 204, 1, ""},
+	{structured, with(`"data":null,"data_base64":"` + strings.Replace(base64.StdEncoding.EncodeToString([]byte(node)), "e", `\u0065`, 1) + `"`), 204, 1, ""},
+	{structured, with(`"datacontenttype":"Application/Vnd.K8s+JSON; charset=utf-8","data":` + node), 204, 1, ""},
+	{structured, with(`"datacontenttype":"text/plain","data":` + strconv.Quote(node)), 204, 1, ""},
+	{structured, with(`"subject":null,"time":null,"dataschema":null,"datacontenttype":null,"wakes":null,"data_base64":null,"data":` + node), 204, 1, ""},
+	{"Application/CloudEvents+JSON", with(`"time":"2026-01-31t12:00:00.5z","data":` + node), 204, 1, ""},
+	{structured, with(`"data_base64":1`), 400, 0, "data_base64"},
+	{structured, with(`"data_base64":"e30=","data":{}`), 400, 0, "both"},
+	{structured, with(`"datacontenttype":"text/plain","data":` + node), 400, 0, "text/plain"},
 	{batched, "[]", 204, 0, ""},
 	{structured, one("s", 4, Heartbeat, ""), 409, 0, "4 came after 2"},
 	{structured, one("new", 1, Heartbeat, ""), 409, 0, "must open with"},
@@ -104,6 +120,30 @@ func TestBinaryModeAndTheSizeLimit(t *testing.T) {
 	}
 	if answer := e.post(header, node); answer.Code != 204 || e.applied != 1 {
 		t.Errorf("got %d %q with %d applied", answer.Code, answer.Body, e.applied)
+	}
+}
+
+func TestEncodedHeaders(t *testing.T) {
+	for _, tc := range []struct {
+		name, value string
+		status      int
+	}{
+		{"Ce-Specversion", `"1.0"`, 204},
+		{"Ce-Source", "%73", 204},
+		{"Ce-Type", `"local%2Eberth%2eobject.\put"`, 204},
+		{"Ce-Sequence", `"%33"`, 204},
+		{"Ce-Time", "2026-01-31t12%3A00%3A00z", 204},
+		{"Ce-Id", "100%", 204},
+		{"Ce-Id", "%C0%A0", 400},
+		{"Ce-", "x", 400},
+	} {
+		header := http.Header{
+			"Content-Type": {"Application/X+JSON"}, "Ce-Specversion": {"1.0"}, "Ce-Id": {"x"}, "Ce-Source": {"s"}, "Ce-Type": {ObjectPut}, "Ce-Sequence": {"3"},
+		}
+		header.Set(tc.name, tc.value)
+		if answer := newEndpoint(t, "").post(header, node); answer.Code != tc.status {
+			t.Errorf("%+v: got %d %q", tc, answer.Code, answer.Body)
+		}
 	}
 }
 

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"os"
 	"strings"
 
+	"github.com/cloudevents/sdk-go/v2/binding"
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/go-faster/jx"
@@ -81,10 +81,14 @@ func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string
 // readBatch tells the modes apart itself, because sdk-go's test for a batch fails
 // on a charset parameter and its batch parser accepts null and trailing junk.
 func readBatch(r *http.Request, body []byte) ([]event.Event, error) {
-	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	mediaType = strings.ToLower(strings.TrimSpace(mediaType))
 	if mediaType != event.ApplicationCloudEventsJSON && mediaType != event.ApplicationCloudEventsBatchJSON {
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		e, err := cehttp.NewEventFromHTTPRequest(r)
+		header, err := decodeHeaders(r.Header)
+		if err != nil {
+			return nil, err
+		}
+		e, err := binding.ToEvent(r.Context(), cehttp.NewMessage(header, io.NopCloser(bytes.NewReader(body))))
 		if err != nil {
 			return nil, fmt.Errorf("neither Content-Type nor the ce- headers describe a CloudEvent: %w", err)
 		}
@@ -113,7 +117,7 @@ func readBatch(r *http.Request, body []byte) ([]event.Event, error) {
 		return nil, errors.New("the body goes on after its JSON")
 	}
 	batch := make([]event.Event, len(parts))
-	return batch, inParallel(len(parts), func(i int) error { return batch[i].UnmarshalJSON(parts[i]) })
+	return batch, inParallel(len(parts), func(i int) error { return readStructured(&batch[i], parts[i]) })
 }
 
 // bearer is the Authorization header that a token file stands for. The file is

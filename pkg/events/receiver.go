@@ -100,7 +100,7 @@ type message struct {
 
 func (m *message) read(e *event.Event) error {
 	if e.Context == nil || e.SpecVersion() != event.CloudEventsVersionV1 {
-		return errors.New("specversion must be 1.0")
+		return errVersion
 	}
 	if err := e.Validate(); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/eventdata"
 	"github.com/berth/berth/pkg/internal/text"
 )
 
@@ -18,12 +19,12 @@ const maxLineBytes = 600 << 20
 
 // A line is a structured CloudEvent of which only the type is required.
 type line struct {
-	Type    string          `json:"type"`
-	Source  string          `json:"source"`
-	Stamp   string          `json:"time"`
-	Version json.Number     `json:"formatversion"`
-	Data    json.RawMessage `json:"data"`
-	number  int
+	Type    string      `json:"type"`
+	Source  string      `json:"source"`
+	Stamp   string      `json:"time"`
+	Version json.Number `json:"formatversion"`
+	eventdata.Members
+	number int
 	// time is zero if the line has none.
 	time time.Time
 }
@@ -52,7 +53,8 @@ func newReader(in io.Reader) *reader {
 
 // next passes over blank lines and comments. It returns io.EOF at the end.
 func (r *reader) next() (line, error) {
-	for r.scanner.Scan() {
+	// What comes before a failure to read is not a whole line.
+	for r.scanner.Scan() && (!r.unterminated || r.scanner.Err() == nil) {
 		r.number++
 		// Files joined with cat carry their byte order marks into the middle.
 		content := bytes.Trim(r.scanner.Bytes(), " \t\r\x1a\ufeff")
@@ -88,5 +90,9 @@ func (l *line) check() (err error) {
 	if version, err := l.Version.Int64(); l.Version != "" && (err != nil || version < 1 || version > formatVersion) {
 		return fmt.Errorf("the format version is %.20s, and this berth reads up to %d", l.Version, formatVersion)
 	}
-	return nil
+	if bytes.HasPrefix(l.Data, []byte("{")) {
+		l.ContentType = "" // A line written by hand need not get it right.
+	}
+	l.Data, err = l.Bytes()
+	return err
 }
