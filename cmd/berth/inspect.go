@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/replay"
 	"github.com/berth/berth/pkg/settings"
 )
@@ -35,15 +36,19 @@ func nodesCommand() *cobra.Command {
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "explain [NAMESPACE/]POD",
-		Short:   "Say why a pod goes where it does",
-		Long:    "Say why a pod goes where it does. Exits 1 if no node passes.",
+		Short:   "Say why a pod is Pending, and what to do",
+		Long:    "Say why a pod is Pending, and what to do. Exits 1 if it cannot start as things stand.",
 		Example: "  berth explain default/db-0\n  berth explain db-0 --snapshot cluster.json -o json",
 		Args:    oneArgument,
 	}
 	source, output := addCluster(cmd, 0), addFormat(cmd)
 	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
+	cmd.Flags().DurationVar(&source.options.StuckAfter, "stuck-after", inspect.DefaultStuckAfter, "how long a provisioner or a scheduler may take before it counts as stuck")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if source.options.StuckAfter <= 0 {
+			return fmt.Errorf("--stuck-after: %v is not above 0", source.options.StuckAfter)
+		}
 		_, cluster, err := source.load(cmd)
 		if err != nil {
 			return err

@@ -48,6 +48,8 @@ type Options struct {
 	Namespace string
 	// Progress is told how far the listing of a cluster is, if it is a terminal.
 	Progress io.Writer
+	// StuckAfter is how long a scheduler or a provisioner may take. If it is 0, DefaultStuckAfter is used.
+	StuckAfter time.Duration
 }
 
 // Load is Open with no options.

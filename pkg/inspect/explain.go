@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -15,6 +17,13 @@ import (
 // An ExplainReport says why a pod goes where it does.
 type ExplainReport struct {
 	Pod string `json:"pod"`
+	// Verdict is the answer in one sentence.
+	Verdict  string `json:"verdict"`
+	CanStart bool   `json:"canStart"`
+	// Problems is empty if the pod can start.
+	Problems []problem `json:"problems,omitempty"`
+	// SchedulerMessage is kube-scheduler's last word on the pod.
+	SchedulerMessage string `json:"schedulerMessage,omitempty"`
 	// BoundTo is set if the pod already has its node. It then has no demand and no verdicts.
 	BoundTo string `json:"boundTo,omitempty"`
 	// Bypass says why kube-scheduler may not ask berth about the pod at all.
@@ -23,8 +32,12 @@ type ExplainReport struct {
 	Nodes    []nodeVerdict      `json:"nodes"`
 	SameNode *engine.Preference `json:"sameNode,omitempty"`
 	Hints    []string           `json:"hints,omitempty"`
+	// NotChecked has the rules that bear on this pod and that berth does not apply.
+	NotChecked []string `json:"notChecked"`
+	Steps      []string `json:"whatToDo"`
 
-	all bool
+	// blocked is set if a problem of the pod's own makes the nodes' verdicts idle.
+	all, blocked bool
 }
 
 type classDemand struct {
@@ -40,7 +53,11 @@ type nodeVerdict struct {
 	Reason  string     `json:"reason,omitempty"`
 	Score   uint8      `json:"score"`
 	Classes []classFit `json:"classes"`
+	// Causes has each part of the Reason.
+	Causes []cause `json:"causes,omitempty"`
 }
+
+func (n nodeVerdict) has(is func(cause) bool) bool { return slices.ContainsFunc(n.Causes, is) }
 
 type classFit struct {
 	Class string `json:"class"`
@@ -64,24 +81,107 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := c.Engine.Explain(pod)
-	report := &ExplainReport{Pod: pod.String(), BoundTo: pod.NodeName, Demand: []classDemand{}, Nodes: []nodeVerdict{}, all: all}
+	s, x := c.site(), c.Engine.Explain(pod)
+	r := &ExplainReport{
+		Pod: pod.String(), BoundTo: pod.NodeName, Demand: []classDemand{}, Nodes: []nodeVerdict{},
+		SchedulerMessage: waitingOf(pod).Message, NotChecked: []string{}, all: all,
+	}
 	if pod.Runner != "" {
-		report.SameNode = &x.Preference
+		r.SameNode = &x.Preference
 	}
 	if pod.NodeName != "" {
-		return report, nil
+		r.Problems = s.placedProblems(pod)
+		r.conclude("is already on "+pod.NodeName+", so it bypasses the extender", "If it does not run, read the kubelet's events: "+kubectl("describe", "pod", pod.Key))
+		return r, nil
 	}
-	report.Bypass = c.bypass(pod)
+
+	s.occupy(pod.Priority, func(other *object.Pod) bool { return other != pod })
+	t, err := s.try(pod, pod.Key)
+	if err == nil {
+		err = t.listUntraced(x)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.readState()
+	if r.Hints, r.blocked = hints(x), len(t.problems) > 0; len(x.Needs) > 0 {
+		r.Bypass = c.bypass(pod)
+	}
 	for _, need := range x.Needs {
-		report.Demand = append(report.Demand, describeNeed(need))
+		r.Demand = append(r.Demand, describeNeed(need))
 	}
-	users := c.pendingUsers()
-	for _, verdict := range x.Nodes {
-		report.Nodes = append(report.Nodes, describeVerdict(verdict, users))
+	users := s.claimUsers()
+	for i, verdict := range x.Nodes {
+		causes := t.judge(s.nodes[i], verdict.Rejection)
+		if len(causes) == 0 && r.blocked {
+			causes = []cause{{Rule: rulePod, Reason: t.problems[0].Cause}}
+		}
+		r.Nodes = append(r.Nodes, describeVerdict(verdict, causes, users))
 	}
-	report.Hints = hints(x)
-	return report, nil
+	r.Problems = t.problems
+	if !r.blocked && r.passing() == 0 {
+		r.Problems = append(r.Problems, t.diagnose(r.Nodes))
+	}
+	r.Problems = append(r.Problems, t.stalls(x, r.Bypass != "")...)
+	t.listOthers(r, users)
+	r.NotChecked = t.unchecked
+	r.conclude(t.prospect(r))
+	return r, nil
+}
+
+// listOthers adds to what is unchecked the ways in which other pods may change the answer.
+func (t *trial) listOthers(r *ExplainReport, users map[object.Key][]string) {
+	for _, volume := range t.pod.Volumes {
+		if key := t.pod.ClaimOf(volume); slices.ContainsFunc(users[key], func(name string) bool { return name != t.pod.Name }) {
+			t.skip("whether the access mode of claim " + key.String() + " lets several pods use it")
+		}
+	}
+	if r.passing() > 0 {
+		return
+	}
+	crowded := map[string]bool{}
+	for _, v := range r.Nodes {
+		crowded[v.Node] = !v.Passes && !v.has(func(c cause) bool { return c.Rule != eligibility.Resource && c.Rule != eligibility.AntiAffinity })
+	}
+	for _, other := range t.pods {
+		if other.Priority < t.pod.Priority && !other.Finished && crowded[other.NodeName] {
+			t.skip("whether kube-scheduler can make room by preempting pods of lower priority")
+			break
+		}
+	}
+}
+
+// prospect is the verdict and the next step for a pod that has no problem.
+func (t *trial) prospect(r *ExplainReport) (verdict, step string) {
+	if node := t.nodeOf(t.pod); node != "" {
+		return "can start once its volumes are made on " + node, "Wait for the provisioner. If it takes minutes, run this again."
+	}
+	verdict = fmt.Sprintf("passes every rule that berth checks on %d of %s", r.passing(), text.Count(len(r.Nodes), "node"))
+	if r.SchedulerMessage != "" {
+		return verdict, "kube-scheduler turned the pod down earlier, and tries again within five minutes. " +
+			"If it stays Pending, the cause is in kube-scheduler's message, or is one that berth did not check."
+	}
+	return verdict, "Nothing, unless it stays Pending. Then check that scheduler " + cmp.Or(t.pod.SchedulerName, corev1.DefaultSchedulerName) + " runs: berth doctor"
+}
+
+// conclude gives the verdict and the step if there is no problem.
+func (r *ExplainReport) conclude(verdict, step string) {
+	if r.CanStart = len(r.Problems) == 0; r.CanStart {
+		r.Verdict, r.Steps = "Pod "+r.Pod+" "+verdict+".", []string{step}
+	} else {
+		r.Verdict, r.Steps = "Pod "+r.Pod+" cannot start: "+r.Problems[0].Cause+".", stepsOf(r.Problems)
+	}
+}
+
+func stepsOf(problems []problem) (steps []string) {
+	for _, p := range problems {
+		for _, step := range p.Remedy {
+			if !slices.Contains(steps, step) {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps
 }
 
 func (c *Cluster) bypass(pod *object.Pod) string {
@@ -92,18 +192,21 @@ func (c *Cluster) bypass(pod *object.Pod) string {
 	case slices.Contains(pod.Requested, domain):
 		return ""
 	}
-	return "the pod does not request " + domain.Resource() + ", so a storage entry that manages that resource is not asked about it (one printed with --every-pod is)"
+	return "the pod does not request " + domain.Resource() + ", so kube-scheduler asks berth about it only if the extender was configured with --every-pod"
 }
 
-// pendingUsers maps each claim to the pending pods that name it.
-func (c *Cluster) pendingUsers() map[object.Key][]string {
+// claimUsers maps each claim to the unfinished pods that name it.
+func (s *site) claimUsers() map[object.Key][]string {
 	users := map[object.Key][]string{}
-	for _, pod := range All[*object.Pod](c) {
+	for _, pod := range s.pods {
 		for _, volume := range pod.Volumes {
-			if pod.NodeName == "" {
+			if !pod.Finished {
 				users[pod.ClaimOf(volume)] = append(users[pod.ClaimOf(volume)], pod.Name)
 			}
 		}
+	}
+	for _, names := range users {
+		slices.Sort(names)
 	}
 	return users
 }
@@ -126,10 +229,10 @@ func describeNeed(need engine.Need) classDemand {
 	return demand
 }
 
-func describeVerdict(verdict engine.NodeVerdict, users map[object.Key][]string) nodeVerdict {
-	node := nodeVerdict{Node: verdict.Node, Passes: verdict.Rejection == nil, Score: verdict.Score, Classes: []classFit{}}
-	if !node.Passes {
-		node.Reason = verdict.Rejection.Message
+func describeVerdict(verdict engine.NodeVerdict, causes []cause, users map[object.Key][]string) nodeVerdict {
+	node := nodeVerdict{Node: verdict.Node, Passes: len(causes) == 0, Reason: reasonOf(causes), Causes: causes, Classes: []classFit{}}
+	if node.Passes {
+		node.Score = verdict.Score
 	}
 	for i, room := range verdict.Rooms {
 		fit := classFit{Class: room.Class, Need: verdict.Demands[i], Promised: room.Promised()}
@@ -151,17 +254,24 @@ func hints(x engine.Explanation) []string {
 		for _, room := range verdict.Rooms {
 			switch {
 			case room.Figure.Absurd():
-				absurd = cmp.Or(absurd, room.Node+" publishes an absurd figure for "+room.Class+", as an overfull thin pool does. Its volumes may fail.")
+				absurd = cmp.Or(absurd, room.Node+" publishes absurd free space for "+room.Class+", as an overfull thin pool does. Its volumes may fail.")
 			case room.Figure == placement.Figure{State: placement.Known}:
 				empty = cmp.Or(empty, room.Node+" publishes 0 for "+room.Class+
-					". With TopoLVM, lvmd keeps spare-gb (10 GiB by default) out of the figure, so a small volume group shows none.")
+					". With TopoLVM, lvmd keeps spare-gb (10 GiB by default) out of the published free space, so a small volume group shows none.")
 			}
 		}
 	}
 	return slices.DeleteFunc([]string{empty, absurd}, func(hint string) bool { return hint == "" })
 }
 
-// OK is false if the pod is pending and no node passes.
-func (r *ExplainReport) OK() bool {
-	return r.BoundTo != "" || slices.ContainsFunc(r.Nodes, func(n nodeVerdict) bool { return n.Passes })
+func (r *ExplainReport) passing() (count int) {
+	for i := range r.Nodes {
+		if r.Nodes[i].Passes {
+			count++
+		}
+	}
+	return count
 }
+
+// OK is false if the pod cannot start as things stand.
+func (r *ExplainReport) OK() bool { return len(r.Problems) == 0 }

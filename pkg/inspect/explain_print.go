@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/text"
@@ -24,14 +25,18 @@ func (r *ExplainReport) Print(w io.Writer) error {
 }
 
 func (r *ExplainReport) print(p *text.Printer) {
-	switch {
-	case r.BoundTo != "":
-		p.Line(0, text.Bold, "Pod "+r.Pod+" is already on "+r.BoundTo+", so it bypasses the extender.")
-	case len(r.Demand) == 0 && r.OK():
-		p.Line(0, text.Bold, "Pod "+r.Pod+" needs no local volume made, so every node passes.")
-	default:
+	p.Line(0, text.Bold, r.Verdict)
+	for _, also := range r.Problems[min(1, len(r.Problems)):] {
+		p.Line(0, text.Red, "Also, "+also.Cause+".")
+	}
+	if len(r.Nodes) > 0 && !r.blocked {
+		p.Blank()
 		r.printDemand(p)
 		r.printVerdicts(p)
+	}
+	p.Blank()
+	if r.SchedulerMessage != "" {
+		p.Line(0, text.Plain, "kube-scheduler last said: "+r.SchedulerMessage)
 	}
 	if r.SameNode != nil {
 		r.printSameNode(p)
@@ -42,14 +47,33 @@ func (r *ExplainReport) print(p *text.Printer) {
 	for _, hint := range r.Hints {
 		p.Line(0, text.Yellow, "Note: "+hint)
 	}
+	printUnchecked(p, r.NotChecked)
+	printSteps(p, r.Steps)
+}
+
+func printUnchecked(p *text.Printer, unchecked []string) {
+	if len(unchecked) > 0 {
+		p.Line(0, text.Yellow, "Not checked: "+strings.Join(unchecked, "; ")+".")
+	}
+}
+
+func printSteps(p *text.Printer, steps []string) {
+	if len(steps) > 0 {
+		p.Line(0, text.Bold, "What to do:")
+	}
+	for _, step := range steps {
+		p.Line(2, text.Plain, "- "+step)
+	}
 }
 
 func (r *ExplainReport) printDemand(p *text.Printer) {
-	p.Line(0, text.Bold, "Pod "+r.Pod)
+	if len(r.Demand) == 0 {
+		p.Line(0, text.Plain, "It needs no local volume made.")
+	}
 	for _, demand := range r.Demand {
-		p.Line(2, text.Plain, "needs "+placement.FormatSize(demand.Bytes)+" of "+demand.Class)
+		p.Line(0, text.Plain, "It needs "+placement.FormatSize(demand.Bytes)+" of "+demand.Class)
 		for _, from := range demand.From {
-			p.Line(4, text.Faint, from)
+			p.Line(2, text.Faint, from)
 		}
 	}
 }
@@ -60,7 +84,7 @@ func (r *ExplainReport) printVerdicts(p *text.Printer) {
 	for _, node := range r.Nodes {
 		groups[node.Reason] = append(groups[node.Reason], node)
 	}
-	if !r.OK() {
+	if r.passing() == 0 {
 		p.Line(0, text.Red, "No node passes.")
 	}
 	for _, reason := range slices.Sorted(maps.Keys(groups)) {
@@ -83,6 +107,9 @@ func (r *ExplainReport) printVerdicts(p *text.Printer) {
 			p.Line(2, text.Faint, fmt.Sprintf("(%d more: --all)", len(nodes)-len(shown)))
 		}
 	}
+	if len(r.Demand) > 0 {
+		p.Line(0, text.Faint, "FIGURE is the node's published free space. PROMISED is the part that claims are about to take.")
+	}
 }
 
 func (n nodeVerdict) shortfall() (bytes uint64) {
@@ -94,8 +121,14 @@ func (n nodeVerdict) shortfall() (bytes uint64) {
 
 func printGroup(p *text.Printer, nodes []nodeVerdict) {
 	var rows [][]string
-	var promises []string
+	var names, notes []string
 	for _, node := range nodes {
+		names = append(names, node.Node)
+		for _, c := range node.Causes {
+			if c.Detail != "" {
+				notes = append(notes, node.Node+": "+c.Detail)
+			}
+		}
 		for _, fit := range node.Classes {
 			figure, last := "none", placement.FormatSize(fit.Shortfall)
 			if fit.Figure != nil {
@@ -110,19 +143,20 @@ func printGroup(p *text.Printer, nodes []nodeVerdict) {
 				if len(promise.Pods) > 0 {
 					line += " of pod " + text.Some(promise.Pods)
 				}
-				promises = append(promises, line)
+				notes = append(notes, line)
 			}
 		}
-	}
-	if len(rows) == 0 {
-		return
 	}
 	last := "SHORT>"
 	if nodes[0].Passes {
 		last = "SCORE>"
 	}
-	p.Table(2, []string{"NODE", "CLASS", "NEED>", "FIGURE>", "PROMISED>", last}, rows)
-	for _, line := range promises {
+	if len(rows) > 0 {
+		p.Table(2, []string{"NODE", "CLASS", "NEED>", "FIGURE>", "PROMISED>", last}, rows)
+	} else {
+		p.Line(2, text.Plain, strings.Join(names, ", "))
+	}
+	for _, line := range notes {
 		p.Line(2, text.Faint, line)
 	}
 }
@@ -132,7 +166,7 @@ func (r *ExplainReport) printSameNode(p *text.Printer) {
 	case engine.Followed:
 		line := fmt.Sprintf("Same node: %s. Its runner is on %s", preference.Affinity, preference.Node)
 		if slices.ContainsFunc(r.Nodes, func(n nodeVerdict) bool { return n.Node == preference.Node && !n.Passes }) {
-			line += ", where its disk does not fit"
+			line += ", which is ruled out"
 		}
 		p.Line(0, text.Plain, line+".")
 	case engine.TurnedOff:

@@ -14,21 +14,25 @@ items:
     name: node-a
     labels: {kubernetes.io/hostname: node-a}
     annotations: {capacity.topolvm.io/ssd: "42949672960"}
+  status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}
 - kind: Node
   metadata:
     name: node-b
     labels: {kubernetes.io/hostname: node-b}
     annotations: {capacity.topolvm.io/ssd: "128849018880"}
+  status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}
 - kind: Node
   metadata:
     name: node-c
     labels: {kubernetes.io/hostname: node-c}
     annotations: {capacity.topolvm.io/ssd: "171798691840"}
+  status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}
 - kind: Node
   metadata:
     name: node-d
     labels: {kubernetes.io/hostname: node-d}
     annotations: {capacity.topolvm.io/ssd: "343597383680"}
+  status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}
 
 - kind: PersistentVolumeClaim
   metadata: {namespace: default, name: data-db-0}

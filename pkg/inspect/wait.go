@@ -1,0 +1,136 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// DefaultStuckAfter is how long a scheduler or a provisioner may take before it counts as stuck.
+const DefaultStuckAfter = 2 * time.Minute
+
+// extenderFailure matches kube-scheduler's words for an extender that it could not reach, or that did not answer 200.
+var extenderFailure = regexp.MustCompile(`Post "https?://|with extender at URL`)
+
+const runDoctor = "To find the fault in the installation: berth doctor"
+
+func waitingOf(pod *object.Pod) object.Waiting {
+	return *cmp.Or(pod.Details().Waiting, &object.Waiting{})
+}
+
+// waited is the time since the last of the moments, or 0 if none is known.
+func waited(moments ...time.Time) time.Duration {
+	if last := slices.MaxFunc(moments, time.Time.Compare); !last.IsZero() {
+		return time.Since(last)
+	}
+	return 0
+}
+
+func (c *Cluster) isStuck(waited time.Duration) bool {
+	return waited > cmp.Or(c.options.StuckAfter, DefaultStuckAfter)
+}
+
+// readState finds what keeps any scheduler from looking at the pod.
+func (t *trial) readState() {
+	switch gates := waitingOf(t.pod).Gates; {
+	case t.pod.Details().Deleting:
+		t.refuse("it is being deleted", "If it lingers, look at its finalizers: "+kubectl("describe", "pod", t.key))
+	case t.pod.Finished:
+		t.refuse("it has ended without ever getting a node", "Create it again.")
+	case len(gates) > 0:
+		t.refuse("it has the scheduling gates "+strings.Join(gates, ", "), "The controller that set each gate must remove it from spec.schedulingGates.")
+	}
+}
+
+// stalls finds the components that the pod waits for in vain, however many nodes pass.
+func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
+	message, scheduler, age := waitingOf(t.pod).Message, t.pod.SchedulerName, waited(t.pod.Details().Created)
+	switch {
+	case extenderFailure.MatchString(message):
+		stalls = append(stalls, problem{"kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
+			[]string{"Check that berth's pods are Ready, and that kube-scheduler can reach the URL in its message.", runDoctor}})
+	case strings.Contains(message, string(placement.NotReady)) && len(t.problems) == 0 && !strings.Contains(message, "source claim"):
+		stalls = append(stalls, problem{"berth was not ready when kube-scheduler last asked it",
+			[]string{"If this lasts, read the log of berth's sidecar, which watches the cluster for it.", runDoctor}})
+	case strings.Contains(message, "Insufficient "+t.policy.Domain().Resource()):
+		stalls = append(stalls, problem{"berth was never asked, because the pod's scheduler has no extender that manages " + t.policy.Domain().Resource(),
+			[]string{"Add what berth scheduler-config prints to that scheduler's configuration, or create the pod again with berth's schedulerName.", runDoctor}})
+	case message == "" && t.isStuck(age) && t.nodeOf(t.pod) == "" && scheduler != "" && scheduler != corev1.DefaultSchedulerName:
+		stalls = append(stalls, problem{fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
+			[]string{"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor}})
+	}
+	for _, tie := range t.ties {
+		if tie.volume == nil {
+			stalls = append(stalls, t.stalledClaim(tie.claim, x, bypasses)...)
+		}
+	}
+	return stalls
+}
+
+// stalledClaim judges a claim that has been sent to a node. Nothing records when, so its age and the pod's stand in.
+func (t *trial) stalledClaim(claim *object.Claim, x engine.Explanation, bypasses bool) []problem {
+	age, disk := waited(claim.Created, t.pod.Details().Created), t.Engine.DiskOf(&claim.ClaimSpec)
+	free, known := freeFor(claim, x)
+	retry := "To let kube-scheduler choose again: " + unselect(claim)
+	// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
+	if known && free < disk.Bytes && (bypasses || t.isStuck(age)) {
+		p := problem{fmt.Sprintf("claim %s needs %s, but was sent to %s, which has %s free",
+			claim, placement.FormatSize(disk.Bytes), claim.SelectedNode, placement.FormatSize(free)), []string{retry}}
+		if bypasses {
+			p.Cause, p.Remedy = p.Cause+", so it seems that berth was never asked", []string{runDoctor, retry}
+		}
+		return []problem{p}
+	}
+	if t.isStuck(age) {
+		provisioner := t.classes[named(disk.StorageClass)].Provisioner
+		return []problem{{
+			fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age)),
+			[]string{"Read the claim's events, and the logs of the driver's controller and of its node plugin on " + claim.SelectedNode + ": " + kubectl("describe", "pvc", claim.Key), retry},
+		}}
+	}
+	return nil
+}
+
+// freeFor is the published free space on a claim's selected node.
+func freeFor(claim *object.Claim, x engine.Explanation) (bytes uint64, known bool) {
+	need := slices.IndexFunc(x.Needs, func(n engine.Need) bool {
+		return slices.ContainsFunc(n.Claims, func(w engine.WantedClaim) bool { return w.Claim == claim.Key })
+	})
+	node := slices.IndexFunc(x.Nodes, func(v engine.NodeVerdict) bool { return v.Node == claim.SelectedNode })
+	if need < 0 || node < 0 {
+		return 0, false
+	}
+	return x.Nodes[node].Rooms[need].Figure.Bytes, true
+}
+
+// placedProblems is what keeps a pod that has its node from starting there.
+func (s *site) placedProblems(pod *object.Pod) []problem {
+	if pod.Finished {
+		return nil
+	}
+	t := &trial{site: s, pod: pod, key: pod.Key}
+	if s.named[named(pod.NodeName)] == nil {
+		t.refuse("its node "+pod.NodeName+" does not exist", "Delete the pod, and run berth explain on the one that replaces it: "+kubectl("delete", "pod", pod.Key))
+	}
+	for _, volume := range pod.Volumes {
+		claim := s.claims[pod.ClaimOf(volume)]
+		if claim == nil || claim.Volume != "" || claim.SelectedNode != "" {
+			continue
+		}
+		if class := s.classes[named(s.Engine.DiskOf(&claim.ClaimSpec).StorageClass)]; class != nil && class.WaitForFirstConsumer {
+			t.refuse(fmt.Sprintf("spec.nodeName took it past the scheduler, so berth was never asked and nothing asks for the volume of claim %s", claim),
+				"Create the pod again with a nodeSelector or a node affinity in place of nodeName.")
+		}
+	}
+	return t.problems
+}
