@@ -54,7 +54,8 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(
 		serveCommand(), sidecarCommand(), demoCommand(), replayCommand(), recordingCommand(), nodesCommand(),
-		explainCommand(), schedulerConfigCommand(), configCommand(), doctorCommand(),
+		explainCommand(), fitCommand(), drainCheckCommand(), usageCommand(),
+		schedulerConfigCommand(), configCommand(), doctorCommand(),
 	)
 	return root
 }

@@ -1,0 +1,56 @@
+package inspect
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestDrainCheck(t *testing.T) {
+	nodes := scene{ssdClass, nodeWith("a", 0), nodeWith("a2", 50), nodeWith("b", 30)}
+	on := func(p podOf) string {
+		p.on = "a"
+		return p.String()
+	}
+	for name, c := range map[string]struct {
+		scene scene
+		stuck []string
+		words string
+	}{
+		"a local volume":     {scene{boundOn("data", "ssd", "host", "a"), dbPod(podOf{on: "a"}), on(podOf{name: "web"})}, []string{"db"}, "default/data has its volume on a"},
+		"a zonal volume":     {scene{boundOn("data", "ebs", "zone", "a"), dbPod(podOf{on: "a"})}, nil, "default/db a2"},
+		"a volume under way": {scene{claimOf("data", "ssd", 1, sentTo("a")), dbPod(podOf{})}, []string{"db"}, "being provisioned"},
+		"pods that a drain leaves": {scene{
+			on(podOf{name: "ds", cpu: "9", metadata: "ownerReferences: [{kind: DaemonSet}]"}), on(podOf{name: "done", cpu: "9", status: "phase: Failed"}),
+			on(podOf{name: "static", cpu: "9", metadata: "annotations: {kubernetes.io/config.mirror: x}"}),
+		}, nil, "Not counted: 3 pods"},
+		"an ephemeral volume": {scene{boundOn("db-tmp", "ssd", "host", "a"), on(podOf{ephemeral: 40})}, nil, "default/db a2"},
+		"disk for two of three": {
+			scene{on(podOf{name: "p1", ephemeral: 30}), on(podOf{name: "p2", ephemeral: 30}), on(podOf{name: "p3", ephemeral: 30})}, []string{"p3"}, "no node has the disk",
+		},
+		"CPU for two of three": {
+			scene{on(podOf{name: "p1", cpu: "3"}), on(podOf{name: "p2", cpu: "3"}), on(podOf{name: "p3", cpu: "3"})}, []string{"p3"}, "not enough CPU",
+		},
+		"the choosy pod goes first": {scene{on(podOf{name: "p1", cpu: "3"}), on(podOf{name: "p2", cpu: "3", spec: "nodeSelector: {host: a2}"})}, nil, "default/p1 b"},
+		"a replica on every node": {
+			scene{on(podOf{spec: apartFrom("db", "host")}), podOf{name: "db2", on: "a2"}.String(), podOf{name: "db3", on: "b"}.String()}, []string{"db"}, "anti-affinity",
+		},
+		"its own place in the zone": {scene{on(podOf{spec: apartFrom("db", "zone")}), podOf{name: "db3", on: "b"}.String()}, nil, "default/db a2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := slices.Concat(nodes, c.scene).open(t, Options{})
+			for range 2 { // The first run must leave the cluster as it was.
+				r, err := cluster.DrainCheck("node/a", false)
+				if err != nil {
+					t.Fatal(err)
+				}
+				words := expectWords(t, r, c.words)
+				if r.OK() != (c.stuck == nil) || !slices.EqualFunc(r.Stuck, c.stuck, func(got stuckPod, want string) bool { return got.Pod == "default/"+want }) {
+					t.Errorf("want %v stuck: %s", c.stuck, words)
+				}
+			}
+		})
+	}
+	if _, err := nodes.open(t, Options{}).DrainCheck("a", false); err == nil {
+		t.Error("a dump without pods was taken for an empty node")
+	}
+}

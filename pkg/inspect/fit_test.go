@@ -1,0 +1,67 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func setOf(cpu, spec string, sizes ...int) string {
+	var claims []string
+	for i, gib := range sizes {
+		claims = append(claims, fmt.Sprintf("{metadata: {name: v%d}, spec: %s}", i, claimSpec("ssd", gib)))
+	}
+	return fmt.Sprintf(`{kind: StatefulSet, metadata: {name: db}, spec: {volumeClaimTemplates: [%s],
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{resources: {limits: {cpu: %q}}}], %s}}}}`, fields(claims), cpu, spec)
+}
+
+func TestFit(t *testing.T) {
+	nodes := scene{ssdClass, nodeWith("a1", 100), nodeWith("a2", 70), nodeWith("b1", 39)}
+	for name, c := range map[string]struct {
+		scene scene
+		fits  int
+		limit string
+	}{
+		"fragments":          {scene{setOf("0", "", 40)}, 3, "free space of ssd"},
+		"two claims":         {scene{setOf("0", "", 20, 15)}, 5, "free space of ssd"},
+		"a claim under way":  {scene{setOf("0", "", 40), claimOf("c", "ssd", 30, sentTo("a1"))}, 2, "free space of ssd"},
+		"a cordon":           {scene{setOf("0", "", 40), nodeWith("a1", 100, "unschedulable: true")}, 1, "free space of ssd"},
+		"CPU":                {scene{setOf("1500m", "", 1), podOf{on: "a1", cpu: "2"}.String()}, 5, "allocatable CPU"},
+		"pods":               {scene{setOf("0", "", 1), podOf{on: "a1"}.String()}, 29, "allocatable pods"},
+		"one for each node":  {scene{setOf("0", apartFrom("db", "host"), 1), podOf{on: "a1"}.String()}, 2, "pod anti-affinity on host"},
+		"one for each zone":  {scene{setOf("0", apartFrom("db", "zone"), 1)}, 2, "pod anti-affinity on zone"},
+		"a zone's full node": {scene{setOf("0", apartFrom("db", "zone"), 30), nodeWith("a1", 0)}, 2, "free space of ssd"},
+		"none":               {scene{setOf("0", "", 400)}, 0, "free space of ssd"},
+		"static volumes": {
+			scene{setOf("0", "", 10), classOf("ssd", noProvisioner), volumeOn("x", "ssd", 10, "host", "a1"), volumeOn("w", "ssd", 20, "host", "a1"), volumeOn("z", "ssd", 5, "host", "b1")},
+			2, "no Available volume of StorageClass ssd matches",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, err := slices.Concat(nodes, c.scene).open(t, Options{}).FitLike("sts/db", false)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if words := expectWords(t, r, c.limit); r.Fits != c.fits || r.Limit != c.limit || !r.OK() {
+				t.Errorf("want %d, limited by %s: %s", c.fits, c.limit, words)
+			}
+		})
+	}
+
+	c := append(nodes, lvmClass, lvmDriver(true), boundOn("data", "ssd", "host", "a1"), dbPod(podOf{on: "a1"})).open(t, Options{})
+	if r, err := c.FitLike("pod/db", false); err != nil || r.Fits != 9+7+3 {
+		t.Errorf("copies of a pod, each with a new claim: %+v, %v", r, err)
+	}
+	if r, err := c.FitClaims([]uint64{50 << 30}, "ssd", false); err != nil || r.Fits != 3 {
+		t.Errorf("by size: %+v, %v", r, err)
+	}
+	if r, err := c.FitClaims([]uint64{1}, "lvm", false); err != nil || r.Fits != 0 || r.OK() {
+		t.Errorf("a class without CSIStorageCapacity: %+v, %v", r, err)
+	}
+	for class, want := range map[string]string{"sdd": `no storageclass "sdd"`, "": "no default StorageClass"} {
+		if _, err := c.FitClaims([]uint64{1}, class, false); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package inspect
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/pkg/internal/drivers"
+	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A UsageReport says who has the nodes' own disks.
+type UsageReport struct {
+	// Usage has the largest first.
+	Usage      []namespaceUsage `json:"usage"`
+	Total      diskUsage        `json:"total"`
+	NotChecked []string         `json:"notChecked"`
+}
+
+type namespaceUsage struct {
+	Namespace string `json:"namespace"`
+	// Class is a StorageClass.
+	Class string `json:"class"`
+	diskUsage
+}
+
+type diskUsage struct {
+	Claims int `json:"claims"`
+	// Made is the volumes that exist. Released is the part of it whose claims are gone.
+	Made     uint64 `json:"made"`
+	Released uint64 `json:"released"`
+	// Promised is the volumes that are being made or expanded.
+	Promised uint64 `json:"promised"`
+	// Waiting is the claims that have no node yet.
+	Waiting uint64 `json:"waiting"`
+}
+
+func (u *diskUsage) add(more diskUsage) {
+	*u = diskUsage{
+		u.Claims + more.Claims, placement.Add(u.Made, more.Made), placement.Add(u.Released, more.Released),
+		placement.Add(u.Promised, more.Promised), placement.Add(u.Waiting, more.Waiting),
+	}
+}
+
+// Usage covers the namespace that was asked for, or else all.
+func (c *Cluster) Usage() (*UsageReport, error) {
+	if err := c.require(object.KindClaim, object.KindStorageClass, object.KindDriver); err != nil {
+		return nil, err
+	}
+	s, report := c.site(), &UsageReport{Usage: []namespaceUsage{}, NotChecked: []string{}}
+	if c.lacks(object.KindVolume) {
+		report.NotChecked = append(report.NotChecked, "volumes without a claim, as no PersistentVolume was read ("+c.fetchCommand(object.KindVolume)+")")
+	}
+	rows := map[[2]string]namespaceUsage{}
+	count := func(namespace, class string, usage diskUsage) {
+		if c.options.Namespace == "" || c.options.Namespace == namespace {
+			row := rows[[2]string{namespace, class}]
+			row.Namespace, row.Class = namespace, class
+			row.add(usage)
+			report.Total.add(usage)
+			rows[[2]string{namespace, class}] = row
+		}
+	}
+	// A volume names its claim a moment before the claim names it.
+	made := map[*object.Claim]*object.Volume{}
+	for _, volume := range s.volumes {
+		claim := s.claims[volume.Claim]
+		switch {
+		case volume.ClaimUID == "":
+		case claim != nil && cmp.Or(claim.UID, volume.ClaimUID) == volume.ClaimUID && cmp.Or(claim.Volume, volume.Name) == volume.Name:
+			made[claim] = volume
+		case s.isLocal(volume.Class, volume):
+			bytes := s.takes(volume.Class, volume.Size, volume.Block)
+			count(volume.Claim.Namespace, volume.Class, diskUsage{Made: bytes, Released: bytes})
+		}
+	}
+	held := c.heldClaims()
+	for _, claim := range s.claims {
+		class, volume := c.Engine.DiskOf(&claim.ClaimSpec).StorageClass, cmp.Or(made[claim], s.volumes[named(claim.Volume)])
+		if s.isLocal(class, volume) {
+			count(claim.Namespace, class, s.usageOf(claim, class, volume, held[claim.Key]))
+		}
+	}
+	report.Usage = slices.AppendSeq(report.Usage, maps.Values(rows))
+	slices.SortFunc(report.Usage, func(a, b namespaceUsage) int {
+		return cmp.Or(cmp.Compare(placement.Add(b.Made, b.Promised), placement.Add(a.Made, a.Promised)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Class, b.Class))
+	})
+	return report, nil
+}
+
+// heldClaims has the claims that a running berth has set room aside for. It is empty without that berth's ledger.
+func (c *Cluster) heldClaims() map[object.Key]bool {
+	held := map[object.Key]bool{}
+	for _, room := range c.Engine.Rooms() {
+		for _, promise := range room.Promises {
+			held[promise.Claim] = true
+		}
+	}
+	return held
+}
+
+// isLocal reports whether a claim of the class, whose volume may be nil, lies on a node's own disk.
+func (s *site) isLocal(className string, volume *object.Volume) bool {
+	if class := s.classes[named(className)]; class != nil &&
+		(class.Provisioner == noProvisioner && volume == nil || drivers.Of(class, s.policy).Local || s.Engine.DiskOf(&object.ClaimSpec{Class: &className}).Counted) {
+		return true
+	}
+	return volume != nil && homeOf(volume) != ""
+}
+
+func (s *site) takes(class string, size uint64, block bool) uint64 {
+	return s.Engine.DiskOf(&object.ClaimSpec{Class: &class, Size: size, Block: block}).Bytes
+}
+
+func (s *site) usageOf(claim *object.Claim, class string, volume *object.Volume, held bool) diskUsage {
+	usage, wanted := diskUsage{Claims: 1}, s.takes(class, claim.Size, claim.Block)
+	switch {
+	case volume != nil || claim.Volume != "":
+		size := cmp.Or(claim.Capacity, claim.Size)
+		if volume != nil {
+			size = cmp.Or(volume.Size, size)
+		}
+		if usage.Made = s.takes(class, size, claim.Block); !claim.GrowthFailed {
+			usage.Promised = placement.Sub(wanted, usage.Made)
+		}
+	case claim.SelectedNode != "" || held:
+		usage.Promised = wanted
+	default:
+		usage.Waiting = wanted
+	}
+	return usage
+}
+
+// OK is always true: usage looks for no problem.
+func (*UsageReport) OK() bool { return true }
+
+// Print writes the report for people.
+func (r *UsageReport) Print(w io.Writer) error {
+	p := text.NewPrinter(w)
+	row := func(namespace, class string, u diskUsage) []string {
+		size := placement.FormatSize
+		return []string{namespace, class, strconv.Itoa(u.Claims), size(u.Made), size(u.Released), size(u.Promised), size(u.Waiting)}
+	}
+	var rows [][]string
+	for _, u := range r.Usage {
+		rows = append(rows, row(u.Namespace, u.Class, u.diskUsage))
+	}
+	if len(rows) > 1 {
+		rows = append(rows, row("(total)", "", r.Total))
+	}
+	if len(rows) == 0 {
+		p.Line(0, text.Plain, "No claim or volume takes a node's own disk.")
+	} else {
+		p.Table(0, []string{"NAMESPACE", "STORAGECLASS", "CLAIMS>", "PROVISIONED>", "RELEASED>", "IN PROGRESS>", "WAITING>"}, rows)
+		p.Line(0, text.Faint, "RELEASED is the part of PROVISIONED whose claims are gone. WAITING has no node yet.")
+	}
+	printUnchecked(p, r.NotChecked)
+	return p.Err()
+}
