@@ -27,7 +27,7 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	err := newRoot().ExecuteContext(signals.NewContext())
+	err := commandFor(os.Args).ExecuteContext(signals.NewContext())
 	if errors.Is(err, errFound) {
 		os.Exit(1)
 	} else if err != nil {
@@ -47,7 +47,6 @@ func newRoot() *cobra.Command {
 	root.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "config" })
 	root.Version = telemetry.Version()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "Flags.FlagUsages", "Flags.FlagUsagesWrapped 100"))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
@@ -57,6 +56,7 @@ func newRoot() *cobra.Command {
 		explainCommand(), fitCommand(), drainCheckCommand(), usageCommand(),
 		schedulerConfigCommand(), configCommand(), doctorCommand(),
 	)
+	visit(root, addCompletion)
 	return root
 }
 

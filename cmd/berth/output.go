@@ -22,6 +22,7 @@ type format string
 func addFormat(cmd *cobra.Command) *format {
 	f := new(format("text"))
 	cmd.Flags().VarP(f, "output", "o", "text or json")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	return f
 }
 

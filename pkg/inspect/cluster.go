@@ -84,11 +84,11 @@ func (c *Cluster) Reload(ctx context.Context, s *settings.Settings) (*Cluster, e
 	return &again, nil
 }
 
-func (c *Cluster) readDump(_ context.Context, s *settings.Settings) error {
+func (c *Cluster) readDump(ctx context.Context, s *settings.Settings) error {
 	if c.options.Context != "" {
 		return errors.New("--context chooses a cluster, but a snapshot is read in place of one: drop one of them")
 	}
-	dump, err := object.OpenDump(s.Snapshot)
+	dump, err := openDump(ctx, s.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -102,6 +102,23 @@ func (c *Cluster) readDump(_ context.Context, s *settings.Settings) error {
 			c.fetchCommand(object.KindCapacity))
 	}
 	return nil
+}
+
+// openDump gives up when ctx ends, since reading a pipe cannot be interrupted.
+func openDump(ctx context.Context, path string) (object.Dump, error) {
+	var dump object.Dump
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		dump, err = object.OpenDump(path)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return dump, err
+	case <-ctx.Done():
+		return object.Dump{}, errors.New("interrupted while the snapshot was read")
+	}
 }
 
 func (c *Cluster) list(ctx context.Context, s *settings.Settings) error {

@@ -16,6 +16,10 @@ var spellings = map[object.Kind][]string{
 	object.KindStatefulSet:  {"statefulset", "statefulsets", "sts", "statefulset.apps", "statefulsets.apps"},
 }
 
+func isNamespaced(kind object.Kind) bool {
+	return kind == object.KindPod || kind == object.KindStatefulSet
+}
+
 // cutKind takes KIND/ off a name.
 func cutKind(kind object.Kind, name string) (rest string, found bool) {
 	if word, rest, ok := strings.Cut(name, "/"); ok && slices.Contains(spellings[kind], strings.ToLower(word)) {
@@ -33,7 +37,7 @@ func find[T object.Object](c *Cluster, name string) (T, error) {
 
 	rest, hasKind := cutKind(kind, name)
 	key := object.Key{Name: rest}
-	if kind != object.KindNode && kind != object.KindStorageClass {
+	if isNamespaced(kind) {
 		key.Namespace = c.Namespace()
 		if namespace, short, qualified := strings.Cut(rest, "/"); qualified {
 			if c.options.Namespace != "" && namespace != c.options.Namespace {

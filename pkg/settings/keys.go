@@ -93,7 +93,7 @@ func (s *Settings) keys(env environment) []key {
 		{"feed", "none", 0, one(&s.Feed, feed),
 			"`source` of the snapshot: sidecar, informer or none"},
 		{"snapshot", "", Cluster, optional(&s.Snapshot, path),
-			"`file` from kubectl get, as a fixed snapshot"},
+			"`file` or folder from kubectl, or - for standard input"},
 		{"events-listen", "127.0.0.1:9252", 0, one(&s.EventsListen, address),
 			"`address` for the sidecar's events"},
 		{"events-token-file", "", Sender, optional(&s.EventsTokenFile, path),

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
@@ -32,6 +33,7 @@ const pageSize = 250
 type Cluster struct {
 	Client    kubernetes.Interface
 	dynamic   dynamic.Interface
+	metadata  metadata.Interface
 	host      string
 	namespace string
 }
@@ -61,6 +63,9 @@ func ConnectTo(kubeconfig, contextName string) (*Cluster, error) {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	if c.metadata, err = metadata.NewForConfig(config); err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
