@@ -46,3 +46,11 @@ func addCompletion(cmd *cobra.Command) {
 		_ = cmd.RegisterFlagCompletionFunc(flag, names(kind)) // It fails only for a flag that the command lacks.
 	}
 }
+
+// addCompletionCommand adds cobra's command that prints a shell's script.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
+		cmd.Short, cmd.Example = "Print the script that completes names in a shell", "  berth completion bash > ~/.local/share/bash-completion/completions/berth"
+	}
+}

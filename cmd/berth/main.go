@@ -56,7 +56,6 @@ func newRoot() *cobra.Command {
 		explainCommand(), fitCommand(), drainCheckCommand(), usageCommand(),
 		schedulerConfigCommand(), configCommand(), doctorCommand(),
 	)
-	visit(root, addCompletion)
 	return root
 }
 

@@ -140,7 +140,8 @@ func (r *dumpReader) readDocuments() error {
 		case marker.Match(start):
 			r.advance(blank + len("---"))
 		case start[0] == '#', start[0] == '%', bytes.HasPrefix(start, []byte("Cluster info dumped to ")):
-			r.advance(len(r.line()))
+			line, _, _ := bytes.Cut(r.line(), []byte("\r"))
+			r.advance(len(line))
 		case bytes.HasPrefix(start, []byte(logStart)):
 			err = r.skipLog()
 		case jsonStart.Match(start):

@@ -65,8 +65,8 @@ var itemStores = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (b *batch) decode() {
 	if b.yaml != nil {
-		if b.items, b.err = splitYAML(b.yaml); b.err != nil {
-			b.err = fmt.Errorf("or one after it, counting from line %d: %w", b.line, b.err)
+		if b.items, b.err = splitYAML(b.yaml, b.line); b.err != nil {
+			return
 		}
 		b.yaml = nil
 	}
@@ -185,6 +185,9 @@ func (d *decoders) finish(dump *Dump) error {
 		if len(b.items) > 0 && doc.ended {
 			b.list = doc.list
 			b.decode()
+		}
+		if b.yaml != nil {
+			return fmt.Errorf("document %d: %w", doc.number, b.err)
 		}
 		if count += len(b.objects); b.err != nil {
 			return fmt.Errorf("document %d: item %d: %w", doc.number, count+1, b.err)

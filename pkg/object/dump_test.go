@@ -55,6 +55,7 @@ func TestDumpsAsPeopleSaveThem(t *testing.T) {
 		"appended YAML":             asYAML(nodes) + asYAML(classes),
 		"an array":                  "[" + node + "," + class + "]",
 		"a typed list":              `{"kind":"NodeList","items":[{"metadata":{"name":"a"}}]}` + class,
+		"old line ends":             strings.ReplaceAll("# saved\n"+asYAML(list), "\n", "\r"),
 		"JSON joined by ---":        nodes + "\n---\n" + classes + "\n--- # end\n",
 		"JSON after ---":            "--- " + nodes + "---" + classes,
 		"JSON, then YAML":           nodes + "\n" + asYAML(classes),
@@ -78,7 +79,9 @@ func TestDumpsAsPeopleSaveThem(t *testing.T) {
 	for dump, want := range map[string]string{
 		"":                        "it has no Node",
 		"NAME STATUS\na    Ready": "use kubectl's -o json",
-		list[:len(list)-20]:       "document 1",
+		list + "\n# more\nkind: Node\n\tmetadata:": "document 2: yaml: line 4",
+		"items:\n" + strings.Repeat("- kind: Other\n", 30000) + "- a: b: c\n" + strings.Repeat("- kind: Other\n", 30000): "yaml: line 30002",
+		list[:len(list)-20]: "document 1",
 		strings.TrimSuffix(asYAML(list), "kind: List\n"):    "cut off",
 		"[" + node + `,{"kind":"Pod"}]`:                     "item 2: Pod: metadata.name",
 		"kind: Node\nmetadata: {name: a, name: b}":          `"name"`,

@@ -67,12 +67,8 @@ func (r *dumpReader) endYAML(doc *document, content []byte, first int) error {
 	if r.failure != nil {
 		return r.failure
 	}
-	converted, err := convertYAML(bytes.TrimRight(content, "\x1a"))
+	converted, err := convertYAML(bytes.TrimRight(content, "\x1a"), r.lineNumber()-bytes.Count(content, []byte("\n")))
 	switch {
-	case err != nil && doc.hasItems:
-		return fmt.Errorf("in the list's last part, up to line %d: %w", r.lineNumber(), err)
-	case err != nil && first > 1:
-		return fmt.Errorf("counting from line %d: %w", first, err)
 	case err != nil || string(converted) == "null":
 		return err
 	case converted[0] != '{' && converted[0] != '[':
@@ -83,11 +79,18 @@ func (r *dumpReader) endYAML(doc *document, content []byte, first int) error {
 }
 
 // convertYAML is strict, so that a repeated key does not silently hide objects.
-func convertYAML(content []byte) ([]byte, error) { return yaml.YAMLToJSONStrict(content) }
+// Its error has the file's line numbers, given the line on which content starts.
+func convertYAML(content []byte, line int) ([]byte, error) {
+	converted, err := yaml.YAMLToJSONStrict(content)
+	if err != nil && line > 1 && line < maxObjectBytes {
+		return yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), line-1), content...))
+	}
+	return converted, err
+}
 
 // splitYAML returns the items in a part of a list as JSON.
-func splitYAML(part []byte) (items []json.RawMessage, err error) {
-	converted, err := convertYAML(part)
+func splitYAML(part []byte, line int) (items []json.RawMessage, err error) {
+	converted, err := convertYAML(part, line)
 	if err == nil {
 		converted, _, err = prune.Append(nil, converted, wireShape())
 	}
