@@ -27,7 +27,7 @@ func commandFor(args []string) *cobra.Command {
 // asPlugin makes the help say kubectl berth, and keeps a bare kubectl berth from starting a server.
 func asPlugin(root *cobra.Command) {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
-	root.RunE, root.Long = nil, "Find out why a pod with a local disk is Pending, how many more fit, and whether a node can be drained."
+	root.RunE, root.Long = nil, "Find out why a pod is Pending, how many more fit, and whether a node can be drained."
 	root.Example = "  berth explain pod/db-0 -n shop\n  berth nodes --context staging"
 	root.ResetFlags()
 	root.CompletionOptions.DisableDefaultCmd = true // kubectl's own script completes its plugins.
