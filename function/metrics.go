@@ -123,6 +123,7 @@ func (s *service) observeState(in *instruments) {
 		outage   = in.gauge("berth.snapshot.outage", "", "1 while the sidecar cannot list or watch an optional kind.")
 		promises = in.gauge("berth.promises", "", "Claims whose bytes are promised.")
 		promised = in.gauge("berth.promised", "By", "Bytes promised to claims and not yet missing from a node's figure.")
+		oldest   = in.gauge("berth.provisioning.age", "s", "Longest time for which a local claim has had a node and no volume.")
 		owner    = in.gauge("berth.ledger.owner", "", "1 if this replica owns the ledger, or shares it with none.")
 		paused   = in.gauge("berth.routing.paused", "", "1 while no pod is routed because the second scheduler is down.")
 		expiry   = in.gauge("berth.certificate.expiry.timestamp", "s", "When the webhook's certificate expires.")
@@ -133,11 +134,13 @@ func (s *service) observeState(in *instruments) {
 	label := func(key, value string) metric.ObserveOption {
 		return metric.WithAttributes(attribute.String(key, value))
 	}
+	var unmade provisioning
 	flag := map[bool]float64{true: 1}
 	_, err := in.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		stats, role := s.engine.Stats(), s.ownership.role(time.Now())
 		o.ObserveFloat64(ready, flag[s.ready()])
 		o.ObserveFloat64(age, stats.Age.Seconds())
+		o.ObserveFloat64(oldest, unmade.longest(time.Now(), s.engine.Provisioning()).Seconds())
 		o.ObserveFloat64(owner, flag[role == roleAlone || role == roleOwner || role == roleNewOwner])
 		for kind, count := range stats.Objects {
 			o.ObserveFloat64(objects, float64(count), label("kind", string(kind)))

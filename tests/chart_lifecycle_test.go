@@ -136,7 +136,7 @@ func TestChartInstallsUnderAnyName(t *testing.T) {
 		c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %q, labels: {pod-security.kubernetes.io/warn: restricted}}}`, namespace))
 	}
 	for _, r := range releases {
-		installed := c.Helm("install", r[0], chartDir, "--namespace", r[1], chartImage, "--set=monitoring.podMonitor=true,monitoring.alerts=true",
+		installed := c.Helm("install", r[0], chartDir, "--namespace", r[1], chartImage, "--set=monitoring.podMonitor=true,monitoring.alerts=true,monitoring.dashboard=true",
 			"--set=tolerations[0].operator=Exists,nodeSelector.disk=ssd,image.pullSecrets={registry}", "--set=waitForBerth=true,routing.pods=all").Expect(t, 0)
 		equal(t, "the warnings for "+r[0], installed.Stderr, "")
 	}

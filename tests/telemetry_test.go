@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -129,12 +128,9 @@ func TestMetricsAreTheDocumentedOnes(t *testing.T) {
 	page, err := Fetch(b.URL+"/metrics", nil)
 	Must(t, err)
 
-	alerts, err := os.ReadFile("../config/alerts.yaml")
-	Must(t, err)
-	files := docs(t)
-	files["alerts.yaml"] = string(alerts)
+	expectQueriedSeries(t, page)
 	var documented []string
-	for file, content := range files {
+	for file, content := range docs(t) {
 		for _, name := range regexp.MustCompile(`\bberth_[a-z_]+`).FindAllString(content, -1) {
 			documented = append(documented, name)
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).Match(page) {

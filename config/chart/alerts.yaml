@@ -50,11 +50,11 @@ groups:
     annotations:
       summary: Predicates are slow, and every pod in the cluster queues behind them.
   - alert: BerthPromisesStuck
-    expr: min_over_time(berth_promises{state="reserved"}[8m]) > 0 and changes(berth_promises{state="reserved"}[8m]) == 0
+    expr: max(berth_provisioning_age_seconds) > 8 * 60
     for: 1m
     labels: {severity: warning}
     annotations:
-      summary: Claims have a node but get no volume. Check the provisioner.
+      summary: A claim has had a node for 8 minutes but has no volume. Check the provisioner.
   - alert: BerthClaimsRefused
     expr: max by (class) (increase(berth_claim_refusals_total[15m])) > 0
     labels: {severity: warning}

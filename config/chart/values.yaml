@@ -68,12 +68,15 @@ knative:
   enabled: false
   maxReplicas: 5
 
-# Objects for the Prometheus Operator.
+# Objects for the Prometheus Operator and Grafana.
 monitoring:
   podMonitor: false
   alerts: false
   # The labels by which your Prometheus selects them.
   labels: {}
+  # A ConfigMap with the dashboard, and the labels by which Grafana's sidecar selects it.
+  dashboard: false
+  dashboardLabels: {grafana_dashboard: "1"}
 
 # GOMEMLIMIT should stay at about four fifths of each memory limit.
 function:

@@ -28,3 +28,15 @@ metadata:
 spec:
   {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.dashboard }}
+{{- $dashboard := include "berth.metadata" (list . "-dashboard") | fromYaml }}
+{{- $_ := merge $dashboard.labels .Values.monitoring.dashboardLabels }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- toYaml $dashboard | nindent 2 }}
+data:
+  {{- /* Grafana's sidecar writes every ConfigMap's keys into one folder. */}}
+  {{ print (include "berth.clusterName" .) ".json" | quote }}: {{ .Files.Get "dashboard.json" | toJson }}
+{{- end }}

@@ -17,7 +17,7 @@ import (
 const (
 	kubernetesVersion = "1.34.3"
 	helmVersion       = "3.19.0"
-	// dirVariable names a folder that has the control-plane programs and Helm.
+	// dirVariable names a folder that has the control-plane programs, Helm and promtool.
 	dirVariable = "CONTROL_PLANE_DIR"
 )
 
@@ -84,15 +84,18 @@ func (s toolset) find(installed string) (found map[string]string, missing []stri
 	return found, missing
 }
 
-// Program is the path of a control-plane program, or of Helm. Only -short skips a test for want of one.
+// Program is the path of a control-plane program, Helm or promtool. Only -short skips a test for want of one.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("-short leaves out the control plane")
 	}
 	programs := controlPlane
-	if name == "helm" {
+	switch name {
+	case "helm":
 		programs = helm
+	case "promtool":
+		programs = promtool
 	}
 	paths, err := programs()
 	Must(t, err)
