@@ -115,7 +115,7 @@ func (c cause) remedy(node string) string {
 	case ruleNoVolume:
 		return "Add a PersistentVolume of StorageClass " + c.class.Name + " that is large enough, on a node such as " + node + "."
 	case ruleNoCapacity:
-		return node + " has no CSIStorageCapacity. " + publishCapacity(c.class)
+		return "Node " + node + " has no CSIStorageCapacity. " + publishCapacity(c.class)
 	case ruleDisk:
 		return diskRemedy(c.disk, node)
 	default:
@@ -181,8 +181,7 @@ func remedies(verdicts []nodeVerdict) (steps []string) {
 			if c.disk != nil {
 				kind = string(c.disk.Reason)
 			}
-			repeats := c.disk != nil && c.disk.Reason == placement.NoCapacity && seen[string(ruleNoCapacity)]
-			if !seen[kind] && !repeats && len(steps) < most {
+			if !seen[kind] && len(steps) < most {
 				seen[kind], steps = true, append(steps, c.remedy(v.Node))
 			}
 		}
@@ -205,7 +204,7 @@ func (t *trial) untie() (steps []string) {
 			steps = append(steps, "To let kube-scheduler choose another node for a claim that has no volume yet: "+unselect(tie.claim))
 			continue
 		}
-		steps = append(steps, fmt.Sprintf("To move the pod instead, at the cost of losing the data of claim %s: %s", tie.claim, t.startAfresh(tie.claim)))
+		steps = append(steps, fmt.Sprintf("To move the pod instead, at the cost of losing the data of claim %s, %s", tie.claim, t.startAfresh(tie.claim)))
 		if class := t.classes[named(tie.volume.Class)]; class != nil && !class.WaitForFirstConsumer {
 			steps = append(steps, "The volume's node was chosen without regard to the pod, because its volumeBindingMode is Immediate. "+waitForConsumer(class))
 		}

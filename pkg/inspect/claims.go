@@ -95,9 +95,9 @@ func (t *trial) readClaims() error {
 	return nil
 }
 
-// startAfresh is the steps that give up a claim's data.
+// startAfresh ends a step that gives up a claim's data.
 func (t *trial) startAfresh(claim *object.Claim) string {
-	return fmt.Sprintf("%s --wait=false && %s. A StatefulSet makes both anew; otherwise create them again.",
+	return fmt.Sprintf("delete the claim and the pod, and create them again unless a StatefulSet does: %s --wait=false && %s",
 		kubectl("delete", "pvc", claim.Key), kubectl("delete", "pod", t.key))
 }
 
@@ -105,7 +105,7 @@ func (t *trial) readBound(claim *object.Claim) error {
 	volume := t.volumes[named(claim.Volume)]
 	if volume == nil {
 		t.refuse(fmt.Sprintf("claim %s is bound to volume %s, which does not exist", claim, claim.Volume),
-			"Restore the PersistentVolume, or give up its data and start with an empty one: "+t.startAfresh(claim))
+			"Restore the PersistentVolume, or give up its data. To start with an empty one, "+t.startAfresh(claim))
 		return t.require(object.KindVolume)
 	}
 	home, nodes := homeOf(volume), t.reaching(volume)
@@ -125,7 +125,7 @@ func (t *trial) readBound(claim *object.Claim) error {
 	default:
 		t.refuse(fmt.Sprintf("claim %s has its volume on node %s, which no longer exists", claim, home),
 			"If "+home+" can come back with its disk, under the same name, wait for it. Otherwise the data is lost.",
-			"To start with an empty volume, delete the claim and the pod: "+t.startAfresh(claim),
+			"To start with an empty volume, "+t.startAfresh(claim),
 			"Then remove the old volume, whose finalizers may have to be cleared by hand: "+kubectl("delete", "pv", volume.Key),
 			"Restore the data from a backup or from another replica.")
 	}
@@ -178,11 +178,15 @@ func waitForConsumer(class *object.StorageClass) string {
 
 func (t *trial) refuseUnknownClass(claim, class string) {
 	remedy := "Create the StorageClass, or create the claim again with one that exists. Its storageClassName cannot be edited."
-	if len(t.classes) > 0 {
-		nearest := slices.MinFunc(slices.Collect(maps.Keys(t.classes)), func(a, b object.Key) int {
-			return cmp.Or(cmp.Compare(levenshtein.ComputeDistance(class, a.Name), levenshtein.ComputeDistance(class, b.Name)), cmp.Compare(a.Name, b.Name))
-		})
-		remedy += " The nearest name is " + nearest.Name + "."
+	byDistance := map[int][]string{}
+	for key := range t.classes {
+		distance := levenshtein.ComputeDistance(class, key.Name)
+		byDistance[distance] = append(byDistance[distance], key.Name)
+	}
+	if len(byDistance) > 0 {
+		nearest := byDistance[slices.Min(slices.Collect(maps.Keys(byDistance)))]
+		slices.Sort(nearest)
+		remedy += " Nearest by name: " + text.Some(nearest) + "."
 	}
 	t.refuse(fmt.Sprintf("%s names StorageClass %s, which does not exist", claim, class), remedy)
 }

@@ -104,9 +104,7 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		return nil, err
 	}
 	t.readState()
-	if r.Hints, r.blocked = hints(x), len(t.problems) > 0; len(x.Needs) > 0 {
-		r.Bypass = c.bypass(pod)
-	}
+	r.Hints, r.Bypass, r.blocked = hints(x), c.bypass(pod), len(t.problems) > 0
 	for _, need := range x.Needs {
 		r.Demand = append(r.Demand, describeNeed(need))
 	}

@@ -41,7 +41,7 @@ func (r *ExplainReport) print(p *text.Printer) {
 	if r.SameNode != nil {
 		r.printSameNode(p)
 	}
-	if r.Bypass != "" {
+	if r.Bypass != "" && len(r.Demand) > 0 {
 		p.Line(0, text.Yellow, "Bypasses the extender for storage: "+r.Bypass+".")
 	}
 	for _, hint := range r.Hints {
@@ -62,7 +62,16 @@ func printSteps(p *text.Printer, steps []string) {
 		p.Line(0, text.Bold, "What to do:")
 	}
 	for _, step := range steps {
-		p.Line(2, text.Plain, "- "+step)
+		// Commands get lines of their own, so that they can be copied.
+		words, commands, found := strings.Cut(step, ": kubectl ")
+		if !found {
+			p.Line(2, text.Plain, "- "+step)
+			continue
+		}
+		p.Line(2, text.Plain, "- "+words+":")
+		for command := range strings.SplitSeq("kubectl "+commands, " && ") {
+			p.Line(6, text.Plain, command)
+		}
 	}
 }
 

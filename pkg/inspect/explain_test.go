@@ -77,7 +77,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"no static volume": {
 			scene{classOf("ssd", noProvisioner), volumeOn("v", "ssd", 10, "host", "a")}, "no Available volume", "Add a PersistentVolume",
 		},
-		"misspelt class":       {scene{lvmClass, claimOf("data", "sdd", 50)}, "StorageClass sdd, which does not exist", "nearest name is ssd"},
+		"misspelt class":       {scene{lvmClass, claimOf("data", "sdd", 50)}, "StorageClass sdd, which does not exist", "Nearest by name: ssd."},
 		"no class":             {scene{claimOf("data", "", 50)}, "has no StorageClass", "storageClassName"},
 		"no claim":             {scene{dbPod(podOf{claims: []string{"typo"}})}, "default/typo does not exist", "claimName"},
 		"claim on its way out": {scene{claimOf("data", "ssd", 50, `deletionTimestamp: "2020-01-01T00:00:00Z"`)}, "being deleted", "delete pod db"},
@@ -95,7 +95,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 			if r.OK() || r.CanStart || !strings.Contains(r.Verdict, c.cause) || !strings.Contains(strings.Join(r.Steps, "\n"), c.remedy) {
 				t.Fatalf("want %q and %q, got:\n%s", c.cause, c.remedy, expectWords(t, r))
 			}
-			if words := expectWords(t, r, r.SchedulerMessage); !strings.HasPrefix(words, r.Verdict) || !strings.HasSuffix(words, r.Steps[len(r.Steps)-1]) {
+			if words := expectWords(t, r, r.SchedulerMessage); !strings.HasPrefix(words, r.Verdict) || !strings.HasSuffix(words, strings.ReplaceAll(r.Steps[len(r.Steps)-1], " && ", " ")) {
 				t.Errorf("it does not start with the verdict and end with what to do: %s", words)
 			}
 		})
@@ -113,6 +113,7 @@ func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 		"a finished pod":      {scene: scene{podOf{name: "big", on: "a", cpu: "4", status: "phase: Succeeded"}.String(), dbPod(podOf{cpu: "4"})}},
 		"another namespace":   {scene: scene{podOf{name: "web", on: "a", metadata: "namespace: x", spec: apartFrom("db", "host")}.String()}},
 		"being provisioned":   {scene: scene{claimOf("data", "ssd", 50, sentTo("a")), dbPod(podOf{cpu: "4"})}},
+		"berth is back":       {scene: scene{claimOf("data", "ssd", 50, sentTo("a")), told(`Post "http://berth/predicate": connection refused`)}},
 		"an Available volume": {scene: scene{nodeWith("a", 0), volumeOn("v", "ssd", 50, "host", "b")}},
 		"spread":              {scene{dbPod(podOf{spec: "topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]"})}, "topology spread"},
 		"affinity":            {scene{dbPod(podOf{spec: strings.Replace(apartFrom("we", "host"), "Anti", "", 1)})}, "required pod affinity"},

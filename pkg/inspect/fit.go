@@ -113,6 +113,7 @@ func (s *site) fit(pod *object.Pod, key object.Key, of string, all bool) (*FitRe
 	if err := t.listUntraced(s.Engine.Explain(pod)); err != nil {
 		return nil, err
 	}
+	t.skip("ResourceQuotas, and what admission would add to a new pod")
 	report := &FitReport{Of: of, Nodes: []nodeFit{}, Problems: t.problems, NotChecked: t.unchecked, all: all}
 	if len(t.problems) > 0 {
 		report.Limit = t.problems[0].Cause

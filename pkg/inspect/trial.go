@@ -146,7 +146,10 @@ func (t *trial) judge(node *object.Node, disk *engine.Rejection) []cause {
 	if disk == nil || len(causes) > 0 && causes[0].Rule == ruleVolumeNode {
 		return causes
 	}
-	// kube-scheduler and berth often see the same shortage. berth's words have the whole demand.
+	// kube-scheduler and berth often see the same fault. Of a shortage, berth's words have the whole demand.
+	if disk.Reason == placement.NoCapacity && slices.ContainsFunc(causes, func(c cause) bool { return c.Rule == ruleNoCapacity }) {
+		return causes
+	}
 	if disk.Reason != placement.Promised {
 		causes = slices.DeleteFunc(causes, func(c cause) bool { return c.Rule == ruleCapacity })
 	}

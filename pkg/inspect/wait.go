@@ -56,6 +56,8 @@ func (t *trial) readState() {
 func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 	message, scheduler, age := waitingOf(t.pod).Message, t.pod.SchedulerName, waited(t.pod.Details().Created)
 	switch {
+	case t.nodeOf(t.pod) != "":
+		// kube-scheduler has chosen a node since. It leaves its message in place until the pod is bound.
 	case extenderFailure.MatchString(message):
 		stalls = append(stalls, problem{"kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
 			[]string{"Check that berth's pods are Ready, and that kube-scheduler can reach the URL in its message.", runDoctor}})
@@ -65,7 +67,7 @@ func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 	case strings.Contains(message, "Insufficient "+t.policy.Domain().Resource()):
 		stalls = append(stalls, problem{"berth was never asked, because the pod's scheduler has no extender that manages " + t.policy.Domain().Resource(),
 			[]string{"Add what berth scheduler-config prints to that scheduler's configuration, or create the pod again with berth's schedulerName.", runDoctor}})
-	case message == "" && t.isStuck(age) && t.nodeOf(t.pod) == "" && scheduler != "" && scheduler != corev1.DefaultSchedulerName:
+	case message == "" && t.isStuck(age) && scheduler != "" && scheduler != corev1.DefaultSchedulerName:
 		stalls = append(stalls, problem{fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
 			[]string{"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor}})
 	}
