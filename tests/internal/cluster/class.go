@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -37,6 +38,8 @@ type Class struct {
 	Published bool
 	// Sizes overrides the rule that follows from the driver and the parameters.
 	Sizes Sizes
+	// Only is its allowedTopologies: the nodes that have any of these labels.
+	Only map[string]string
 }
 
 // AddClass creates StorageClasses.
@@ -56,6 +59,11 @@ func (c *Cluster) AddClass(classes ...Class) {
 		if class.Published && !tracked[sc.Provisioner] {
 			tracked[sc.Provisioner] = true
 			c.Apply(fmt.Sprintf("{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: %s}, spec: {storageCapacity: true}}", sc.Provisioner))
+		}
+		for key, value := range class.Only {
+			sc.AllowedTopologies = append(sc.AllowedTopologies, corev1.TopologySelectorTerm{
+				MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: key, Values: []string{value}}},
+			})
 		}
 		c.provisioner.addClass(class)
 		_, err := c.Client.StorageV1().StorageClasses().Create(c.T.Context(), sc, metav1.CreateOptions{})
