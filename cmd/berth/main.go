@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -20,13 +19,8 @@ import (
 // errFound ends a command that ran and has reported a difference or a problem.
 var errFound = errors.New("found a difference or a problem")
 
-// gcPercent trades a little CPU for memory: the heap is mostly the cluster's state, which lives long.
-const gcPercent = 40
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	setGCPercent(gcPercent)
 	err := commandFor(os.Args).ExecuteContext(signals.NewContext())
 	if errors.Is(err, errFound) {
 		os.Exit(1)

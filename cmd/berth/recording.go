@@ -15,7 +15,7 @@ func recordingCommand() *cobra.Command {
 		Short: "Write a recording and its rotated files to standard output",
 		Long: "Write a recording to standard output, after its rotated files, so that it replays as one.\n" +
 			"It is for kubectl exec: the image has no tar for kubectl cp. FILE is the setting record by default.",
-		Example: "  kubectl exec -n berth-system POD -c function -- /berth recording /recordings/berth.jsonl > burst.jsonl",
+		Example: "  berth recording /recordings/berth.jsonl > burst.jsonl\n  kubectl exec -n berth-system POD -c function -- /berth recording > burst.jsonl",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	sources := settings.AddFlags(cmd.Flags(), 0)
