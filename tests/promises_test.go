@@ -47,7 +47,7 @@ func TestReleasedRecordingReplays(t *testing.T) {
 	recording := readReleased(t, "recording.jsonl")
 	// One result is corrected: a pod that is asked about twice keeps its full hold, as its first write may still come.
 	outcome := Run(t, "replay", released+"recording.jsonl").Expect(t, 1, "predicate for default/retried-fits-100",
-		fmt.Sprintf("%d events, %d decisions, 1 difference\n", strings.Count(recording, "\n"), strings.Count(recording, "local.berth.decision")))
+		fmt.Sprintf("%d events, %d decisions, 1 difference", strings.Count(recording, "\n"), strings.Count(recording, "local.berth.decision")))
 	equal(t, "warnings", outcome.Stderr, "")
 
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(recording)), func(line string) bool { return strings.Contains(line, "local.berth.ledger") })

@@ -8,8 +8,13 @@ import (
 	"github.com/berth/berth/pkg/internal/text"
 )
 
-// holdsUnseen is what a report says unless the cluster has adopted a ledger.
-const holdsUnseen = "Holds are not seen: only a running berth knows the space that it has just set aside for pods. Pass --url to include it."
+// unseenHolds is for a report's list of what was not checked. It is empty once the cluster has adopted a ledger.
+func (c *Cluster) unseenHolds() []string {
+	if c.holdsSeen {
+		return []string{}
+	}
+	return []string{"holds (space that a running berth has just set aside for pods), which are not seen without --url"}
+}
 
 // Adopt takes the holds and the learned disk sizes from the berth at url. It adds a warning if that has disks which the cluster lacks.
 func (c *Cluster) Adopt(ctx context.Context, url string) error {

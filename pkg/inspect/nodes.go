@@ -25,9 +25,8 @@ const (
 type NodesReport struct {
 	Classes []classReport `json:"classes"`
 	// Bare lists the nodes that publish no class.
-	Bare []string `json:"nodesWithoutCapacity"`
-	// HoldsSeen is set if a running berth's ledger is included.
-	HoldsSeen bool `json:"holdsSeen"`
+	Bare       []string `json:"nodesWithoutCapacity"`
+	NotChecked []string `json:"notChecked"`
 
 	all bool
 }
@@ -54,7 +53,7 @@ type nodeRoom struct {
 
 // Nodes reports the room on each node. all keeps Print from shortening long lists.
 func (c *Cluster) Nodes(all bool) *NodesReport {
-	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, HoldsSeen: c.holdsSeen, all: all}
+	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, NotChecked: c.unseenHolds(), all: all}
 	publishing := map[string]bool{}
 	for rooms := c.Engine.Rooms(); len(rooms) > 0; {
 		end := 1
@@ -138,9 +137,7 @@ func (r *NodesReport) Print(w io.Writer) error {
 		p.Blank()
 		p.Line(0, text.Faint, "Without local storage: "+text.Some(r.Bare))
 	}
-	if !r.HoldsSeen {
-		p.Line(0, text.Faint, holdsUnseen)
-	}
+	printUnchecked(p, r.NotChecked)
 	return p.Err()
 }
 

@@ -51,7 +51,7 @@ func (c *Cluster) Usage() (*UsageReport, error) {
 	if err := c.require(object.KindClaim, object.KindStorageClass, object.KindDriver); err != nil {
 		return nil, err
 	}
-	s, report := c.site(), &UsageReport{Usage: []namespaceUsage{}, NotChecked: []string{}}
+	s, report := c.site(), &UsageReport{Usage: []namespaceUsage{}, NotChecked: c.unseenHolds()}
 	if c.lacks(object.KindVolume) {
 		report.NotChecked = append(report.NotChecked, "volumes without a claim, as no PersistentVolume was read ("+c.fetchCommand(object.KindVolume)+")")
 	}
