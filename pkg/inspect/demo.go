@@ -31,7 +31,7 @@ func Demo(w io.Writer, policy placement.Policy) ([]object.Object, error) {
 		return nil, err
 	}
 	policy.Legacy = false // The sample has today's names.
-	c := &Cluster{objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy}
+	c := &Cluster{objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy, holdsSeen: true} // No other berth has any.
 	p := text.NewPrinter(w)
 
 	p.Line(0, text.Bold, "1. A pod goes where its disk fits")

@@ -123,6 +123,9 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	r.Problems = append(r.Problems, t.stalls(x, r.Bypass != "")...)
 	t.listOthers(r, users)
 	r.NotChecked = t.unchecked
+	if len(x.Needs) > 0 && !c.holdsSeen {
+		r.Hints = append(r.Hints, holdsUnseen+".")
+	}
 	r.conclude(t.prospect(r))
 	return r, nil
 }

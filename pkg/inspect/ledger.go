@@ -8,12 +8,14 @@ import (
 	"github.com/berth/berth/pkg/internal/text"
 )
 
+const holdsUnseen = "holds, the space that a running berth has just set aside for pods, are not seen without --url"
+
 // unseenHolds is for a report's list of what was not checked. It is empty once the cluster has adopted a ledger.
 func (c *Cluster) unseenHolds() []string {
 	if c.holdsSeen {
 		return []string{}
 	}
-	return []string{"holds (space that a running berth has just set aside for pods), which are not seen without --url"}
+	return []string{holdsUnseen}
 }
 
 // Adopt takes the holds and the learned disk sizes from the berth at url. It adds a warning if that has disks which the cluster lacks.
