@@ -14,7 +14,7 @@ const (
 	// A command that reads a cluster once may let its heap grow by eagerPercent, up to heapBudget.
 	// At gcPercent, collecting takes two fifths of its time.
 	eagerPercent = 300
-	heapBudget   = 360 << 20
+	heapBudget   = 280 << 20
 )
 
 func setGCPercent(percent int) {
