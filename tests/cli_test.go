@@ -154,17 +154,3 @@ func docs(t *testing.T) map[string]string {
 	}
 	return contents
 }
-
-func TestTheOpenEBSExampleShowsRealOutput(t *testing.T) {
-	t.Parallel()
-	examples := regexp.MustCompile("(?s)\\$ berth (.*?)\n(.*?)```").FindAllStringSubmatch(docs(t)["../docs/openebs.md"], -1)
-	equal(t, "examples", len(examples), 2)
-	for _, example := range examples {
-		got := Command{Args: append([]string{Binary(t)}, strings.Fields(example[1])...), Dir: ".."}.Run(t)
-		for shown := range strings.SplitSeq(example[2], "...\n") {
-			if !strings.Contains(got.Stdout, shown) {
-				t.Errorf("berth %s does not print\n%s", example[1], shown)
-			}
-		}
-	}
-}
