@@ -19,6 +19,7 @@ func fitCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	written := cmd.Flags().StringArray("size", nil, "`size` of the pod's claim; repeat it for a pod with several")
 	class := cmd.Flags().String("storage-class", "", "`name` of the claim's StorageClass (default the cluster's default)")
@@ -55,6 +56,8 @@ func parseSizes(written []string) (sizes []uint64, _ error) {
 			return nil, fmt.Errorf("--size: %q: %w", text, err)
 		} else if size == 0 {
 			return nil, fmt.Errorf("--size: %q is not above 0", text)
+		} else if size < 1<<20 {
+			return nil, fmt.Errorf("--size: %q is less than a megabyte: write a unit, as in 50Gi", text)
 		}
 		sizes = append(sizes, size)
 	}

@@ -79,7 +79,7 @@ func (e *examination) checkFigures() {
 	case len(rooms) == 0:
 		e.found("figures", note, "no node publishes capacity, by annotation or by a CSIStorageCapacity of its own", "")
 	case len(absurd)+len(unreadable) == 0:
-		e.found("figures", passed, "the published free space of "+text.Count(len(rooms), "disk")+" is plausible", "")
+		e.found("figures", passed, "all the free space that nodes publish is plausible", "")
 	}
 }
 

@@ -99,6 +99,9 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 			"Install the chart with its second scheduler, or pass the configuration of the kube-scheduler that calls berth.")
 	}
 
+	if e.URL != "" && len(e.schedulers) == 0 {
+		e.found("url", note, e.URL+" was not called, because without a scheduler's configuration it is not known what to ask", "")
+	}
 	e.checkDomain()
 	for _, s := range e.schedulers {
 		e.checkConfig(s)

@@ -126,7 +126,7 @@ func (c cause) remedy(node string) string {
 func diskRemedy(disk *engine.Rejection, node string) string {
 	switch disk.Reason {
 	case placement.Promised:
-		return "Other claims are about to take the free space of " + node + ". Add disk or a node, or delete one of those claims."
+		return "Other claims are about to take the free space of " + node + ". If one of them is stuck, explain its pod. Otherwise add disk or a node."
 	case placement.NoAnnotation, placement.NoCapacity, placement.BadAnnotation:
 		return "If " + node + " should have " + disk.Class + ", check that the CSI driver's node plugin runs there and has that disk."
 	case placement.AwayFromData:

@@ -155,8 +155,12 @@ func (t *trial) readUnbound(claim *object.Claim, name string) error {
 	case class == nil:
 		t.refuseUnknownClass(name, disk.StorageClass)
 	case !class.WaitForFirstConsumer:
+		steps := []string{waitForConsumer(class)}
+		if t.claims[claim.Key] != nil {
+			steps = append(steps, "To see why no volume has been made: "+kubectl("describe", "pvc", claim.Key))
+		}
 		t.refuse(fmt.Sprintf("%s has no volume, and StorageClass %s has volumeBindingMode Immediate, so neither kube-scheduler nor berth has a say in its node", name, class),
-			waitForConsumer(class), "To see why no volume has been made: "+kubectl("describe", "pvc", claim.Key))
+			steps...)
 	case claim.SelectedNode == "":
 		return t.readWanted(claim, name, class, disk.Counted)
 	case t.named[named(claim.SelectedNode)] == nil:

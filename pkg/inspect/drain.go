@@ -218,7 +218,7 @@ func (r *DrainReport) Print(w io.Writer) error {
 	pods := text.Count(len(r.Stuck)+len(r.Movable), "pod")
 	switch {
 	case !r.OK():
-		p.Line(0, text.Bold, fmt.Sprintf("Draining %s would leave %d of its %s with nowhere to start.", r.Node, len(r.Stuck), pods))
+		p.Line(0, text.Bold, fmt.Sprintf("Draining %s would leave %d of %s with nowhere to start.", r.Node, len(r.Stuck), pods))
 	case len(r.Movable) == 0:
 		p.Line(0, text.Bold, "Node "+r.Node+" has no pod that a drain would move.")
 	default:

@@ -193,7 +193,7 @@ func (c *Cluster) bypass(pod *object.Pod) string {
 	case slices.Contains(pod.Requested, domain):
 		return ""
 	}
-	return "the pod does not request " + domain.Resource() + ", so kube-scheduler asks berth about it only if the extender was configured with --every-pod"
+	return "the pod does not request " + domain.Resource() + " and is not routed to berth's scheduler. That is fine if its scheduler asks berth about every pod, which berth doctor checks"
 }
 
 // claimUsers maps each claim to the unfinished pods that name it.

@@ -156,7 +156,7 @@ func (t *trial) countOn(node *object.Node, disk engine.Count, claimed map[object
 			if domains = append(domains, domain); claimed[domain] {
 				room = 0
 			}
-			if room < fit.Fits {
+			if room <= fit.Fits { // At a tie, more disk would not help.
 				fit.Fits, fit.Limit = room, "pod anti-affinity on "+key
 			}
 		}

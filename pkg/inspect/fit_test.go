@@ -31,7 +31,7 @@ func TestFit(t *testing.T) {
 		"pods":               {scene{setOf("0", "", 1), podOf{on: "a1"}.String()}, 29, "allocatable pods"},
 		"one for each node":  {scene{setOf("0", apartFrom("db", "host"), 1), podOf{on: "a1"}.String()}, 2, "pod anti-affinity on host"},
 		"one for each zone":  {scene{setOf("0", apartFrom("db", "zone"), 1)}, 2, "pod anti-affinity on zone"},
-		"a zone's full node": {scene{setOf("0", apartFrom("db", "zone"), 30), nodeWith("a1", 0)}, 2, "free space of ssd"},
+		"a zone's full node": {scene{setOf("0", apartFrom("db", "zone"), 30), nodeWith("a1", 0)}, 2, "pod anti-affinity on zone"},
 		"none":               {scene{setOf("0", "", 400)}, 0, "free space of ssd"},
 		"static volumes": {
 			scene{setOf("0", "", 10), classOf("ssd", noProvisioner), volumeOn("x", "ssd", 10, "host", "a1"), volumeOn("w", "ssd", 20, "host", "a1"), volumeOn("z", "ssd", 5, "host", "b1")},
