@@ -24,6 +24,9 @@ var phrases = [...]string{
 	`topology.topolvm.io/node","operator":"In","values":["`,
 	`","operator":"In","values":["`,
 	`"]}]}]}}}}`,
+	`","containers":[{"resources":{"requests":{"cpu":"`,
+	`m","memory":"`,
+	`"}}}]}}`,
 }
 
 // phrasesByStart finds the few phrases that a byte can begin.

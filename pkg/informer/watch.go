@@ -44,6 +44,8 @@ type watcher struct {
 	log     *zap.Logger
 	// listed is set once a list has succeeded. From then on, an error does not mean that there are no objects.
 	listed bool
+	// runnersKeepRoom is set once a runner has asked for room for its job.
+	runnersKeepRoom bool
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -130,9 +132,10 @@ func (w *watcher) store(item runtime.Object, deleted bool) error {
 	if trimmed != nil {
 		seen.data = pack(object.Encode(trimmed))
 	}
-	// Most events are of pods, but a request can be waiting only for one that is pending and has claims.
+	// Most events are of pods. Until runners keep room, a request can be waiting only for one that is pending and has claims.
 	pod, _ := trimmed.(*object.Pod)
-	seen.urgent = w.table.Kind != object.KindPod || pod != nil && len(pod.Volumes) > 0
+	w.runnersKeepRoom = w.runnersKeepRoom || pod != nil && pod.JobRequests != ""
+	seen.urgent = w.table.Kind != object.KindPod || w.runnersKeepRoom || pod != nil && len(pod.Volumes) > 0
 	w.mirror.see(w.table, seen)
 	return nil
 }

@@ -27,6 +27,8 @@ type Pod struct {
 	Runner, SameNode string
 	// Switch is a container's literal value of placement.SameNodeVariable, or nil.
 	Switch *string
+	// JobRequests is the pod's JobRequestsAnnotation.
+	JobRequests string
 
 	// Requests is what the pod takes of its node, unless it is Finished.
 	Requests Resources
@@ -146,6 +148,7 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 		Capacity:      capacityAnnotations(w.Metadata.Annotations),
 		Runner:        w.Metadata.Labels[placement.RunnerLabel],
 		SameNode:      w.Metadata.Annotations[placement.SameNodeAnnotation],
+		JobRequests:   ClipJobRequests(w.Metadata.Annotations[JobRequestsAnnotation]),
 		Priority:      w.Spec.Priority,
 		NominatedNode: w.Status.NominatedNode,
 		Affinity:      w.Spec.Affinity,
@@ -205,6 +208,7 @@ func (p *Pod) encode() ([]byte, error) {
 	w.Metadata.UID = p.UID
 	w.Metadata.Labels = with(nil, placement.RunnerLabel, p.Runner)
 	w.Metadata.Annotations = with(maps.Clone(p.Capacity), placement.SameNodeAnnotation, p.SameNode)
+	w.Metadata.Annotations = with(w.Metadata.Annotations, JobRequestsAnnotation, p.JobRequests)
 	w.Spec.NodeName, w.Spec.SchedulerName = p.NodeName, p.SchedulerName
 	w.Spec.Priority, w.Spec.Affinity, w.Spec.Spread, w.Status.NominatedNode = p.Priority, p.Affinity, p.Spread, p.NominatedNode
 	if w.Spec.NodeSelector, w.Spec.Tolerations = p.NodeSelector, p.Tolerations; p.Finished {

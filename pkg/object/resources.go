@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
+
+	"github.com/berth/berth/pkg/placement"
 )
 
 // Resources is CPU in thousandths of a core, and memory in bytes.
@@ -16,6 +18,33 @@ type Resources struct{ MilliCPU, Memory int64 }
 
 // mostOfAResource is beyond any node, and keeps sums from wrapping around.
 const mostOfAResource = 1 << 50
+
+// Plus is the sum of each resource.
+func (r Resources) Plus(other Resources) Resources {
+	return Resources{r.MilliCPU + other.MilliCPU, r.Memory + other.Memory}
+}
+
+// Minus can be below zero.
+func (r Resources) Minus(other Resources) Resources {
+	return Resources{r.MilliCPU - other.MilliCPU, r.Memory - other.Memory}
+}
+
+// Beyond is by how much each resource exceeds the other's, or zero.
+func (r Resources) Beyond(other Resources) Resources {
+	return Resources{max(0, r.MilliCPU-other.MilliCPU), max(0, r.Memory-other.Memory)}
+}
+
+// String is like cpu=1500m,memory=2Gi. It leaves out what is zero, unless both are.
+func (r Resources) String() string {
+	cpu, memory := "cpu="+resource.NewMilliQuantity(r.MilliCPU, resource.DecimalSI).String(), "memory="+placement.FormatSize(uint64(max(0, r.Memory)))
+	switch {
+	case r.Memory == 0:
+		return cpu
+	case r.MilliCPU == 0:
+		return memory
+	}
+	return cpu + "," + memory
+}
 
 // ResourcesOf picks CPU and memory from a list.
 func ResourcesOf(list corev1.ResourceList) Resources {
@@ -104,6 +133,8 @@ func (w *wirePod) requests() corev1.ResourceList {
 	spec := corev1.PodSpec{Containers: containers(w.Spec.Containers), InitContainers: containers(w.Spec.InitContainers), Overhead: w.Spec.Overhead.list()}
 	if w.Spec.Resources != nil {
 		spec.Resources = &corev1.ResourceRequirements{Requests: w.Spec.Resources.Requests.list()}
+	} else if len(spec.Containers) == 1 && spec.InitContainers == nil && spec.Overhead == nil && w.Status.Containers == nil {
+		return spec.Containers[0].Resources.Requests // As in every pod that the sidecar sends.
 	} else if spec.Containers == nil && spec.InitContainers == nil {
 		return spec.Overhead
 	}

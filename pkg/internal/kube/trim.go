@@ -55,13 +55,20 @@ func decode(kind object.Kind, item runtime.Object) (object.Object, error) {
 }
 
 // trimPlaced is a short cut for the most numerous and most often changed of objects.
-// A pod that has a node matters only as a runner, or as a job that has been bound.
+// A pod that has a node matters only for what it takes of that node, as a runner, or as a job that has been bound.
 func trimPlaced(pod *corev1.Pod) (object.Object, error) {
 	placed := &object.Pod{
 		Key:      object.Key{Namespace: pod.Namespace, Name: pod.Name},
 		NodeName: pod.Spec.NodeName,
 		Runner:   pod.Labels[placement.RunnerLabel],
 		SameNode: pod.Annotations[placement.SameNodeAnnotation],
+		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+	}
+	if !placed.Finished {
+		placed.Requests = object.ResourcesOf(object.RequestsOf(pod))
+	}
+	if placed.JobRequests = object.ClipJobRequests(pod.Annotations[object.JobRequestsAnnotation]); placed.JobRequests != "" && pod.Spec.Priority != nil {
+		placed.Priority = *pod.Spec.Priority
 	}
 	// Only a pod with claims can have held any, and so has to be told from a namesake.
 	if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
