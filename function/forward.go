@@ -54,7 +54,7 @@ func (s *service) delegate(ctx context.Context, w http.ResponseWriter, r *http.R
 // It is false if this replica has to answer as best it can, or needs no snapshot to do so.
 func (s *service) passOn(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call) bool {
 	role, owner := s.ownership.route(time.Now())
-	plain := len(c.Pod.Volumes) == 0 && len(c.Pod.Capacity) == 0 && c.Pod.Runner == ""
+	plain := len(c.Pod.Volumes) == 0 && len(c.Pod.Capacity) == 0 && c.Pod.Runner == "" && !s.engine.UsesLedger(c.Pod)
 	if role != roleFollower || plain || r.Header.Get(forwardedHeader) != "" {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
@@ -117,19 +118,22 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 
 func (s *service) observeState(in *instruments) {
 	var (
-		ready    = in.gauge("berth.ready", "", "1 if the function passes its readiness probe.")
-		age      = in.gauge("berth.snapshot.age", "s", "Time since the feed last vouched for the snapshot.")
-		objects  = in.gauge("berth.snapshot.objects", "", "Objects in the snapshot.")
-		outage   = in.gauge("berth.snapshot.outage", "", "1 while the sidecar cannot list or watch an optional kind.")
-		promises = in.gauge("berth.promises", "", "Claims whose bytes are promised.")
-		promised = in.gauge("berth.promised", "By", "Bytes promised to claims and not yet missing from a node's figure.")
-		oldest   = in.gauge("berth.provisioning.age", "s", "Longest time for which a local claim has had a node and no volume.")
-		owner    = in.gauge("berth.ledger.owner", "", "1 if this replica owns the ledger, or shares it with none.")
-		paused   = in.gauge("berth.routing.paused", "", "1 while no pod is routed because the second scheduler is down.")
-		expiry   = in.gauge("berth.certificate.expiry.timestamp", "s", "When the webhook's certificate expires.")
-		bindings = in.total("berth.same_node.bindings", "Job pods bound with the preference on.")
-		refusals = in.total("berth.claim_refusals", "Claims whose selected node was cleared, which is how a driver refuses one.")
-		dropped  = in.total("berth.recording.dropped", "Steps that are missing from the recording.")
+		ready      = in.gauge("berth.ready", "", "1 if the function passes its readiness probe.")
+		age        = in.gauge("berth.snapshot.age", "s", "Time since the feed last vouched for the snapshot.")
+		objects    = in.gauge("berth.snapshot.objects", "", "Objects in the snapshot.")
+		outage     = in.gauge("berth.snapshot.outage", "", "1 while the sidecar cannot list or watch an optional kind.")
+		promises   = in.gauge("berth.promises", "", "Claims whose bytes are promised.")
+		promised   = in.gauge("berth.promised", "By", "Bytes promised to claims and not yet missing from a node's figure.")
+		oldest     = in.gauge("berth.provisioning.age", "s", "Longest time for which a local claim has had a node and no volume.")
+		owner      = in.gauge("berth.ledger.owner", "", "1 if this replica owns the ledger, or shares it with none.")
+		paused     = in.gauge("berth.routing.paused", "", "1 while no pod is routed because the second scheduler is down.")
+		expiry     = in.gauge("berth.certificate.expiry.timestamp", "s", "When the webhook's certificate expires.")
+		runners    = in.gauge("berth.kept.runners", "", "Runners that keep room for their jobs.")
+		keptCPU    = in.gauge("berth.kept.cpu.cores", "", "CPU that runners keep and their jobs do not use.")
+		keptMemory = in.gauge("berth.kept.memory", "By", "Memory that runners keep and their jobs do not use.")
+		bindings   = in.total("berth.same_node.bindings", "Job pods bound with the preference on.")
+		refusals   = in.total("berth.claim_refusals", "Claims whose selected node was cleared, which is how a driver refuses one.")
+		dropped    = in.total("berth.recording.dropped", "Steps that are missing from the recording.")
 	)
 	label := func(key, value string) metric.ObserveOption {
 		return metric.WithAttributes(attribute.String(key, value))
@@ -158,6 +162,14 @@ func (s *service) observeState(in *instruments) {
 		for class, count := range stats.Refusals {
 			o.ObserveFloat64(refusals, float64(count), label("class", clip(class)))
 		}
+		var kept object.Resources
+		keeps := s.engine.Keeps()
+		for _, keep := range keeps {
+			kept = kept.Plus(keep.Left)
+		}
+		o.ObserveFloat64(runners, float64(len(keeps)))
+		o.ObserveFloat64(keptCPU, float64(kept.MilliCPU)/1000)
+		o.ObserveFloat64(keptMemory, float64(kept.Memory))
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Hits), label("outcome", "hit"))
 		o.ObserveFloat64(bindings, float64(stats.Bindings.Misses), label("outcome", "miss"))
 		o.ObserveFloat64(paused, flag[s.settings.RouteTo != "" && !s.routing()])

@@ -18,6 +18,12 @@ func (s *service) report(ctx context.Context, c *call, decision *engine.Decision
 	if c.Verb != engine.Predicate {
 		return
 	}
+	for _, warning := range decision.Preference.Warnings {
+		s.Log.Warn("same-node warning", podField(c.Pod), zap.String("cause", warning))
+	}
+	if _, err := c.Pod.Job(); err != nil {
+		s.Log.Warn("bad annotation", podField(c.Pod), zap.Error(err))
+	}
 	passed := len(c.Nodes)
 	for _, rejection := range decision.Rejections {
 		s.metrics.reject(ctx, rejection)

@@ -29,7 +29,7 @@ func (s *service) needsBerth(pod admission.Arrival) bool {
 	if pod.Switch != nil {
 		followed, _ = placement.ParseSwitch(*pod.Switch)
 	}
-	return followed || pod.Follows || s.engine.Steers(pod.Pod)
+	return followed || pod.Follows || pod.JobRequests != "" || s.engine.Steers(pod.Pod)
 }
 
 // routing errs towards false, because a pod's scheduler cannot be changed once it is set.

@@ -95,6 +95,9 @@ func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1
 			operations = patchFor(current.Spec.Affinity, preference)
 		}
 	}
+	if _, err := pod.Job(); err != nil {
+		response.Warnings = append(response.Warnings, err.Error())
+	}
 	response.Warnings = append(response.Warnings, w.route(&operations, arrival, current.Metadata.Annotations[routeAnnotation])...)
 	if _, asks := current.Metadata.Annotations[StatusAnnotation]; asks && arrival.DryRun && w.Status != nil {
 		w.Status().report(&operations)

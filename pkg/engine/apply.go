@@ -83,12 +83,16 @@ func (e *Engine) update(o object.Object, present bool) {
 	case *object.Node:
 		e.known.Set(o, present)
 		e.publish(e.nodes.Set(key.Name, e.known.Nodes[key])...)
+		e.notice(computeFreed)
 	case *object.Pod:
 		before := e.known.Pending[key]
-		_, wasPlaced := e.known.Placed[key]
+		placed, wasPlaced := e.known.Placed[key]
 		e.known.Set(o, present)
+		if e.nodes.MovePod(key, placed, e.known.Placed[key]) {
+			e.notice(computeFreed)
+		}
 		e.podChanged(before)
-		if present && len(o.Volumes) > 0 {
+		if present && (len(o.Volumes) > 0 || o.JobRequests != "") {
 			e.notice(objectArrived)
 		}
 		if present && o.NodeName != "" && !wasPlaced {

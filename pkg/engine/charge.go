@@ -46,6 +46,9 @@ func (e *Engine) claimChanged(before, after *object.Claim) {
 	case charged || volume != nil || before == nil || moved || bound && after.Populated:
 		e.charge(id, after, volume, before != nil && was.Volume == "")
 	}
+	if moved && after.SelectedNode != "" {
+		e.ledger.ClaimGoesTo(after.Key, after.SelectedNode)
+	}
 	switch {
 	case bound:
 		e.ledger.Settle(after.Key)

@@ -22,7 +22,7 @@ func (e *Engine) Count(pod *object.Pod, nodes []string) map[string]Count {
 	e.lock()
 	defer e.unlock()
 	d, counts := e.demandOf(pod, false), make(map[string]Count, len(nodes))
-	j := judge{catalog: &e.catalog, candidate: &Candidate{}, fresh: true}
+	j := judge{Engine: e, candidate: &Candidate{}, fresh: true}
 	// used has the existing volumes that earlier pods have taken.
 	used := map[string]bool{}
 	for _, name := range nodes {

@@ -55,7 +55,7 @@ type Decision struct {
 	Error string
 	// Scores has a score for each node. It is nil if the pod asks for nothing.
 	Scores []uint8
-	// Preference is set for the verb SameNode.
+	// Preference is set for the verb SameNode, and for a Predicate of a job whose runner keeps room.
 	Preference Preference
 }
 
@@ -136,7 +136,7 @@ func (e *Engine) Try(req Request, waited time.Duration) (Decision, *Wait) {
 func (e *Engine) UsesLedger(pod *object.Pod) bool {
 	e.lock()
 	defer e.unlock()
-	return !e.demandOf(pod, false).empty()
+	return !e.filterDemandOf(pod, false).empty()
 }
 
 // Steers reports whether a pod that is being created has a claim still to be made on

@@ -215,7 +215,7 @@ func TestCloneFollowsItsSourceVolume(t *testing.T) {
 }
 
 func TestResyncKeepsOnlyThePlacedPodsThatItShows(t *testing.T) {
-	on := func(name, node string) *object.Pod { return &object.Pod{Key: key(name), NodeName: node} }
+	on := func(name, node string) *object.Pod { return on(podOf(name), node) }
 	s := begin(t, defaults(), on("stays", "a"), on("moves", "a"), on("goes", "a"), on("comes-and-goes", "a"))
 	s.Apply(Change{Op: Begin}, Change{Put, on("goes", "a")})
 	s.Apply(Change{Op: Begin}, Change{Put, on("stays", "a")}, Change{Put, on("moves", "b")}, Change{Put, on("new", "c")},

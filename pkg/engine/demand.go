@@ -35,18 +35,30 @@ type demand struct {
 	aliased   map[state.Alias][]*need
 	// refused has the nodes that have lately refused one of the claims. A later refusal has a later time.
 	refused map[string]time.Time
+	// compute is nil unless the verb is a filter and runners keep room.
+	compute *computeNeed
 	// obstacle rejects every node, if it has a reason.
 	obstacle Rejection
 	// late is something that the pod names and the feed may just be late with. It is zero if there is none.
 	late lateObject
 }
 
-func (d *demand) empty() bool { return len(d.needs) == 0 && d.obstacle.Reason == placement.Fits }
+func (d *demand) empty() bool {
+	return len(d.needs) == 0 && d.compute == nil && d.obstacle.Reason == placement.Fits
+}
 
 func (d *demand) notReady(format, name string) {
 	d.obstacle = reject(placement.NotReady, "", fmt.Sprintf(format, name))
 }
 
+// filterDemandOf is what a filter judges: disk, and CPU and memory.
+func (e *Engine) filterDemandOf(pod *object.Pod, whole bool) *demand {
+	d := e.demandOf(pod, whole)
+	d.compute = e.computeOf(pod)
+	return d
+}
+
+// demandOf is the pod's demand on disk.
 func (e *Engine) demandOf(pod *object.Pod, whole bool) *demand {
 	d := &demand{}
 	if e.hasSnapshot() && len(pod.Volumes) > 0 {

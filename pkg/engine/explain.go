@@ -85,7 +85,7 @@ func (e *Engine) judgeAll(pod *object.Pod) (Explanation, *demand, view) {
 	e.lock()
 	defer e.unlock()
 	count := e.nodes.Count()
-	x, d := Explanation{Preference: e.prefer(pod), Nodes: make([]NodeVerdict, 0, count)}, e.demandOf(pod, false)
+	x, d := Explanation{Preference: e.prefer(pod), Nodes: make([]NodeVerdict, 0, count)}, e.filterDemandOf(pod, false)
 	all, passing := Request{Pod: pod, Nodes: make([]Candidate, 0, count)}, Request{Pod: pod, Nodes: make([]Candidate, 0, count)}
 	for id := range e.nodes.IDs() {
 		name := e.nodes.At(id).Name

@@ -10,12 +10,13 @@ import (
 )
 
 // preempt passes the nodes on which evicting pods can help. It leaves holds out: most
-// prove idle on any one node, and a pod turned down here is not retried when they end.
+// prove idle on any one node, and a pod turned down here is not retried when they end. The
+// victims' CPU and memory do not count either, as kube-scheduler evicts nobody for kept room or for a job.
 func (e *Engine) preempt(req Request) Decision {
 	if e.config.Mode == NoSnapshot {
 		return Decision{} // The request has no figures, so leave the choice to kube-scheduler.
 	}
-	return e.filter(req, e.demandOf(req.Pod, false), false).Decision
+	return e.filter(req, e.filterDemandOf(req.Pod, false), false).Decision
 }
 
 type filtered struct {
@@ -25,6 +26,8 @@ type filtered struct {
 	passed state.NodeSet
 	// contested has the nodes that failed on holds alone.
 	contested state.NodeSet
+	// goesHome is set if only the node on which the pod's runner keeps room for it has passed.
+	goesHome bool
 	// lastResort is, of the nodes that fail only for having refused a claim, the one that did so longest ago.
 	lastResort *lastResort
 }
@@ -46,7 +49,7 @@ func (f *filtered) resort() {
 	}
 }
 
-// A fault is why a node fails. Its need is nil if the node itself is unknown.
+// A fault is why a node fails. Its need is nil if the node itself is unknown, or the cause is not disk.
 type fault struct {
 	reason placement.Reason
 	need   *need
@@ -66,13 +69,17 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 	if ids != nil {
 		result.passed = make(state.NodeSet, 0, e.nodes.Count()/64+1)
 	}
-	j := judge{catalog: &e.catalog, id: state.Unknown, whole: req.Whole, fresh: ids != nil}
+	j := judge{Engine: e, id: state.Unknown, whole: req.Whole, fresh: ids != nil}
+	result.goesHome = countHolds && j.goesHome(req, d, ids)
 	for i := range req.Nodes {
 		if j.candidate = &req.Nodes[i]; j.fresh {
 			j.id = ids[i]
 		}
 		f := j.fault(d, countHolds)
-		if f.reason == placement.Fits && len(d.refused) > 0 && countHolds {
+		if result.goesHome && j.id != d.compute.home.ID {
+			f = fault{reason: placement.AwayFromRunner}
+		}
+		if f.reason == placement.Fits && len(d.refused) > 0 && countHolds && !result.goesHome {
 			if at, refused := d.refused[string(j.candidate.Name)]; refused {
 				if f = (fault{placement.Refused, d.needs[0]}); result.lastResort == nil || at.Before(result.lastResort.refused) {
 					result.lastResort = &lastResort{i, j.id, at}
@@ -81,18 +88,18 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 		}
 		if f.reason == placement.Fits {
 			result.passing++
-			if j.fresh {
+			if j.id != state.Unknown {
 				result.passed.Add(j.id)
 			}
 			continue
 		}
-		if f.reason == placement.Promised && j.fault(d, false).reason == placement.Fits {
+		if f.reason.Temporary() && f.reason != placement.NotReady && j.fault(d, false).reason == placement.Fits {
 			result.contested.Add(j.id)
 		}
 		index := slices.Index(faults, f)
 		if index < 0 {
 			index, faults = len(faults), append(faults, f)
-			result.Rejections = append(result.Rejections, f.rejection())
+			result.Rejections = append(result.Rejections, f.rejection(d))
 		}
 		result.verdicts[i] = uint16(index + 1)
 		result.Rejections[index].Nodes++
@@ -105,7 +112,7 @@ func (e *Engine) fitting(d *demand, ids iter.Seq[int]) (fitting state.NodeSet) {
 	if d.empty() || d.obstacle.Reason != placement.Fits {
 		return nil
 	}
-	j := judge{catalog: &e.catalog, candidate: &Candidate{}, fresh: true}
+	j := judge{Engine: e, candidate: &Candidate{}, fresh: true}
 	for id := range ids {
 		j.id, j.candidate.Name = id, append(j.candidate.Name[:0], e.nodes.At(id).Name...)
 		if j.fault(d, true).reason == placement.Fits {
@@ -115,7 +122,24 @@ func (e *Engine) fitting(d *demand, ids iter.Seq[int]) (fitting state.NodeSet) {
 	return fitting
 }
 
-func (f fault) rejection() Rejection {
+// goesHome reports whether a job can take the room that is kept for it: its runner's node is on offer, and passes.
+func (j *judge) goesHome(req Request, d *demand, ids []int) bool {
+	if d.compute == nil || !d.compute.follows {
+		return false
+	}
+	i := slices.Index(ids, d.compute.home.ID)
+	if i < 0 {
+		return false
+	}
+	j.candidate, j.id = &req.Nodes[i], ids[i]
+	_, refused := d.refused[d.compute.home.Name]
+	return !refused && j.fault(d, true).reason == placement.Fits
+}
+
+func (f fault) rejection(d *demand) Rejection {
+	if f.need == nil && f.reason != placement.NotReady {
+		return d.compute.rejection(f.reason)
+	}
 	if f.need == nil {
 		return reject(f.reason, "", "the node is not known yet")
 	}

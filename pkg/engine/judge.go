@@ -3,13 +3,14 @@ package engine
 import (
 	"slices"
 
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/placement"
 )
 
 // A judge weighs one node: as the request shows it if whole, as the snapshot does if fresh.
 type judge struct {
-	catalog      *state.Catalog
+	*Engine
 	candidate    *Candidate
 	id           int
 	whole, fresh bool
@@ -21,7 +22,7 @@ func (j *judge) needs(d *demand) []*need {
 	case d.byDefault == nil:
 		return d.needs
 	case j.fresh:
-		return d.needsWith(d.byDefault.column.Alias(j.id), j.catalog)
+		return d.needsWith(d.byDefault.column.Alias(j.id), &j.catalog)
 	case d.byDefault.name == placement.DefaultClass:
 		return d.needs // With no snapshot and no setting, berth answers as topolvm-scheduler does.
 	}
@@ -31,7 +32,7 @@ func (j *judge) needs(d *demand) []*need {
 			stated[j.catalog.DeviceClass(device).Pool] = state.Publication{Figure: annotation.Figure, Annotated: true}
 		}
 	}
-	return d.needsWith(j.catalog.AliasOf(stated, state.Alias{}), j.catalog)
+	return d.needsWith(j.catalog.AliasOf(stated, state.Alias{}), &j.catalog)
 }
 
 // fault prefers a lasting fault to a temporary one, which would have the pod retried in vain.
@@ -52,7 +53,22 @@ func (j *judge) fault(d *demand, countHolds bool) fault {
 			first = fault{reason, need}
 		}
 	}
+	if reason := j.fitCompute(d.compute, countHolds); reason != placement.Fits && (first.reason == placement.Fits || !reason.Temporary()) {
+		return fault{reason: reason}
+	}
 	return first
+}
+
+func (j *judge) fitCompute(n *computeNeed, countHolds bool) placement.Reason {
+	switch {
+	case n == nil, j.id == state.Unknown && !n.isRunner():
+		return placement.Fits
+	case j.id == state.Unknown:
+		return placement.NotReady
+	case countHolds:
+		return n.fit(j.nodes.At(j.id), n.heldOn(j.ledger, j.id))
+	}
+	return n.fit(j.nodes.At(j.id), ledger.Held{})
 }
 
 func (j *judge) fit(need *need, countHolds bool) placement.Reason {

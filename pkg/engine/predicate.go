@@ -14,19 +14,23 @@ import (
 func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Duration) {
 	// A pod without a UID is a dry run. Any other can hold only as the snapshot
 	// shows it, so a made-up request promises nothing and cancels nothing.
-	mayHold := e.config.Mode == Live && !e.config.DryRun && e.fresh() && req.Pod.UID != "" && len(req.Pod.Volumes) > 0
+	mayHold := e.config.Mode == Live && !e.config.DryRun && e.fresh() && req.Pod.UID != ""
 	pod, pending := req.Pod, e.known.Pending[req.Pod.Key]
 	holds := mayHold && pending != nil && pending.UID == pod.UID
 	if holds {
 		pod = pending
 	}
-	d := e.demandOf(pod, req.Whole)
+	d := e.filterDemandOf(pod, req.Whole)
 	if d.empty() {
 		return Decision{}, 0
 	}
-	if mayHold && !holds && d.obstacle.Reason == placement.Fits {
-		d.notReady("pod %s is not known yet", pod.String())
-		d.late = lateFor(pod)
+	// A pod that only states its demand in annotations has nothing to hold it by.
+	hasClaims := len(d.needs) > 0 && len(pod.Volumes) > 0
+	if holds = holds && (len(pod.Volumes) > 0 || d.compute != nil); mayHold && !holds && d.obstacle.Reason == placement.Fits && (hasClaims || d.compute != nil) {
+		// Any other pod is rather judged without a hold than kept waiting for the sake of runners.
+		if d.late = lateFor(pod); hasClaims || d.compute.isRunner() {
+			d.notReady("pod %s is not known yet", pod.String())
+		}
 	}
 	if wait := e.awaitObject(d.late, waited); wait > 0 {
 		return Decision{}, wait
@@ -43,9 +47,16 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	if result.resort(); holds {
 		e.ledger.Withdraw(pod)
 		e.hold(pod, d, result.passed, false)
+		if d.compute != nil {
+			e.holdCompute(pod, d.compute, result.passed, result.goesHome)
+		}
 	}
 	if result.passing == 0 {
 		e.turnAway(pod, &result.Decision)
+		e.lacksCompute = e.lacksCompute || d.compute != nil && pod.UID != ""
+	}
+	if d.compute != nil && d.compute.follows {
+		result.Preference = e.preferenceAt(pod, req.Nodes, &result.Decision)
 	}
 	if holds {
 		e.queue(pod, req.Nodes, &result)
@@ -58,7 +69,7 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 
 // turnAway sets Error if the cause may soon pass.
 func (e *Engine) turnAway(pod *object.Pod, decision *Decision) {
-	for _, reason := range []placement.Reason{placement.NotReady, placement.Promised} {
+	for _, reason := range []placement.Reason{placement.NotReady, placement.ComputePromised, placement.Promised} {
 		if i := slices.IndexFunc(decision.Rejections, func(r Rejection) bool { return r.Reason == reason }); i >= 0 {
 			decision.Error = decision.Rejections[i].Message
 		}

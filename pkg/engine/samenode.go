@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -53,11 +54,13 @@ func (e *Engine) prefer(pod *object.Pod) Preference {
 	key := object.Key{Namespace: pod.Namespace, Name: pod.Runner}
 	runner, placed := e.known.Placed[key]
 	waiting := e.known.Pending[key]
+	// To keep room for a job is to ask for the preference, unless the runner says otherwise.
+	keeps := runner.Keeps()
 	if waiting != nil {
-		runner.Switch = waiting.Switch
+		runner.Switch, keeps = waiting.Switch, waiting.JobRequests != ""
 	}
 	var p Preference
-	p.Affinity, p.Warnings = placement.SameNode(pod.SameNode, runner.Switch, e.config.SameNode)
+	p.Affinity, p.Warnings = placement.SameNode(pod.SameNode, runner.Switch, e.config.SameNode || keeps)
 
 	// A runner out of sight may have turned the preference on, so its absence is
 	// worth a warning unless the job pod itself says off.
@@ -95,6 +98,20 @@ func (e *Engine) sameNode(req Request) Decision {
 		}
 	}
 	return d
+}
+
+// preferenceAt is a job's Preference once a filter has decided, with why it misses its runner's node if it does.
+func (e *Engine) preferenceAt(pod *object.Pod, offer []Candidate, decision *Decision) Preference {
+	p := e.prefer(pod)
+	i := slices.IndexFunc(offer, func(c Candidate) bool { return string(c.Name) == p.Node })
+	switch {
+	case i < 0:
+		p.Outcome = NotOffered
+		p.Warnings = append(p.Warnings, "kube-scheduler did not offer the runner's node "+p.Node+": one of its own filters rejects it, or its sample leaves it out")
+	case decision.RejectionOf(i) != nil:
+		p.Warnings = append(p.Warnings, "the runner's node "+p.Node+" is rejected: "+decision.RejectionOf(i).Message)
+	}
+	return p
 }
 
 func (e *Engine) countBinding(pod *object.Pod) {

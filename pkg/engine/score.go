@@ -63,7 +63,7 @@ func (e *Engine) roomFor(d *demand, n *need, req *Request, ids []int, i int) pla
 		return room
 	}
 	if n == d.byDefault {
-		j := judge{catalog: &e.catalog, candidate: &req.Nodes[i], fresh: ids != nil}
+		j := judge{Engine: e, candidate: &req.Nodes[i], fresh: ids != nil}
 		if j.fresh {
 			j.id = ids[i]
 		}

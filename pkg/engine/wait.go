@@ -62,6 +62,9 @@ func (e *Engine) awaitHolds(pod *object.Pod, d *demand, result *filtered, waited
 	for _, need := range d.needs {
 		settling = max(settling, e.ledger.Settling(need.pool, need.own))
 	}
+	if d.compute != nil {
+		settling = max(settling, e.ledger.Settling(state.Pool{}, []*ledger.Hold{d.compute.self}))
+	}
 	switch {
 	case settling == 0 && contested:
 		e.notice(holdsAreOld)

@@ -19,6 +19,10 @@ const (
 
 	holdEnded
 	objectArrived // A node, its capacity, a claim or a storage pod came or changed.
+
+	// This wakes it only if a pod has been turned away while runners keep room.
+
+	computeFreed // A pod has ended or shrunk, or a node has changed.
 )
 
 // A waker remembers whether kube-scheduler is to be woken.
@@ -26,11 +30,13 @@ type waker struct {
 	wake bool
 	// turnedAway is set from when a pod is kept out for a temporary cause until the next wake.
 	turnedAway bool
-	searches   map[object.Key]search
+	// lacksCompute is set in the same way for a pod whose CPU and memory were judged.
+	lacksCompute bool
+	searches     map[object.Key]search
 }
 
 func (w *waker) notice(c cause) {
-	if c < holdEnded || w.turnedAway {
+	if c < holdEnded || c < computeFreed && w.turnedAway || c == computeFreed && w.lacksCompute {
 		w.wake, w.turnedAway = true, false
 	}
 }
@@ -53,9 +59,13 @@ func (e *Engine) TakeWake() bool {
 	e.noticeLedger()
 	wake := e.wake
 	e.wake = false
+	if wake && e.lacksCompute {
+		e.lacksCompute = false // The pod sets it again if it still does not fit.
+		return true
+	}
 	if wake {
 		for _, pod := range e.known.Pending {
-			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 {
+			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 || e.nodes.Keeping()+len(e.known.PendingRunners) > 0 {
 				return true
 			}
 		}

@@ -72,9 +72,14 @@ const (
 	BadRequest    Reason = "bad capacity request"
 	Promised      Reason = "free space is promised to other pods"
 	NotReady      Reason = "berth is not ready"
+
+	NoRoomForJob    Reason = "no room for the runner and its job"
+	KeptForJob      Reason = "room is kept for a runner's job"
+	AwayFromRunner  Reason = "the runner's node has kept room for this pod"
+	ComputePromised Reason = "CPU or memory is promised to other pods"
 )
 
 // Temporary reports whether the reason can pass with no change that kube-scheduler would notice.
 func (r Reason) Temporary() bool {
-	return r == Promised || r == NotReady
+	return r == Promised || r == ComputePromised || r == NotReady
 }

@@ -49,26 +49,47 @@ func newBusyEngine() *busyEngine {
 }
 
 func (b *busyEngine) sync() {
-	b.Apply(engine.Sync([]object.Object{&object.StorageClass{Key: object.Key{Name: "standard"}, Provisioner: "topolvm.io", Default: true}})...)
+	b.Apply(engine.Sync([]object.Object{
+		&object.StorageClass{Key: object.Key{Name: "standard"}, Provisioner: "topolvm.io", Default: true},
+		&object.StorageClass{Key: object.Key{Name: "named"}, Provisioner: "topolvm.io", DeviceClass: "ssd"},
+	})...)
 }
 
 func (b *busyEngine) step() {
+	const unit = 4 << 20
 	b.elapsed.Add(b.random.Int64N(int64(50 * time.Millisecond)))
-	key, node := object.Key{Namespace: "default", Name: fmt.Sprint(b.random.IntN(12))}, fmt.Sprint("node-", b.random.IntN(3))
-	pod := &object.Pod{Key: key, UID: key.Name, Volumes: []object.PodVolume{{Claim: key.Name}}}
-	claim := &object.Claim{Key: key, ClaimSpec: object.ClaimSpec{Size: 10}}
+	n, node := b.random.IntN(12), fmt.Sprint("node-", b.random.IntN(3))
+	key, class := object.Key{Namespace: "default", Name: fmt.Sprint(n)}, []string{"standard", "named"}[n%2]
+	pod := &object.Pod{
+		Key: key, UID: key.Name, Volumes: []object.PodVolume{{Claim: key.Name}},
+		Priority: int32(n % 3), Requests: object.Resources{MilliCPU: 1000}, JobRequests: []string{"cpu=2", "", "", ""}[n%4], Runner: fmt.Sprint(n - n%4),
+	}
+	claim := &object.Claim{Key: key, UID: key.Name, ClaimSpec: object.ClaimSpec{Class: &class, Size: 10 * unit}}
+	volume := &object.Volume{Key: object.Key{Name: key.Name}, Class: class, Size: claim.Size, Node: node, Claim: key, ClaimUID: key.Name}
 	change := engine.Change{Op: engine.Put, Object: claim}
-	switch b.random.IntN(10) {
+	switch b.random.IntN(14) {
 	case 0:
-		change.Object = &object.Node{Key: object.Key{Name: node}, Capacity: map[string]string{"capacity.topolvm.io/00default": fmt.Sprint(30 + b.random.IntN(40))}}
+		free := []string{fmt.Sprint(unit * (30 + 10*b.random.IntN(4))), fmt.Sprint(unit * (30 + 10*b.random.IntN(4)))}
+		change.Object = &object.Node{Key: object.Key{Name: node}, Allocatable: object.Resources{MilliCPU: 8000}, Capacity: map[string]string{
+			"capacity.topolvm.io/ssd": free[0], "capacity.topolvm.io/hdd": free[1], "capacity.topolvm.io/00default": free[b.random.IntN(2)],
+		}}
 	case 1:
 		claim.SelectedNode = node
 	case 2:
-		claim.SelectedNode, claim.Volume = node, "pv"
+		claim.SelectedNode, claim.Volume = node, volume.Name
 	case 3:
 		change.Op = engine.Delete
-	case 4:
+	case 4, 5:
 		change.Object = pod
+	case 6:
+		placed := *pod
+		placed.NodeName, change.Object = node, &placed
+	case 7:
+		change.Object = volume
+	case 8, 9:
+		change = engine.Change{Op: engine.Delete, Object: volume}
+	case 10:
+		volume.Claim, volume.ClaimUID, volume.Offer, change.Object = object.Key{}, "", &object.Offer{}, volume
 	}
 	b.Apply(change, engine.Change{Op: engine.Heartbeat})
 	b.Decide(engine.Request{
@@ -90,7 +111,7 @@ func expectExact(t *testing.T, path string) summary {
 
 func TestEachRotatedFileReplaysAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const maxSize = 64 << 10
+		const maxSize = 128 << 10
 		path, b := filepath.Join(t.TempDir(), "recording"), newBusyEngine()
 		recorder, err := Record(b.Engine, path, maxSize, zap.NewNop())
 		must(t, err)

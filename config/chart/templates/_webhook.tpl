@@ -16,7 +16,7 @@ has(object.spec.volumes) && object.spec.volumes.exists(v, has(v.persistentVolume
 {{ include "berth.hasClaims" . }}
 || has(object.metadata.labels) && 'runner-pod' in object.metadata.labels
 || object.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name in ['ACTIONS_RUNNER_SAME_NODE_PREFERENCE', 'ACTIONS_RUNNER_CONTAINER_HOOKS']))
-|| has(object.metadata.annotations) && 'berth.local/status' in object.metadata.annotations
+|| has(object.metadata.annotations) && ['berth.local/job-requests', 'berth.local/status'].exists(key, key in object.metadata.annotations)
 {{- end }}
 
 {{/* What the webhook's entries have in common. */}}

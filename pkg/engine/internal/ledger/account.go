@@ -66,9 +66,7 @@ func (l *Ledger) Publish(n *state.Node, published map[state.Pool]state.Publicati
 	}
 	l.setAlias(n, alias)
 	if n.Object == nil {
-		for _, w := range l.waiters {
-			w.Nodes.Remove(n.ID)
-		}
+		l.forgetNode(n.ID)
 	}
 }
 

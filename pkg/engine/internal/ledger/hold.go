@@ -27,7 +27,7 @@ const (
 	delayMemory = time.Minute
 )
 
-// A Hold counts a claim against every node that passed, because the winner is not yet known.
+// A Hold counts a claim, or a pod's CPU and memory, against every node that passed, because the winner is not yet known.
 type Hold struct {
 	Claim        object.Key
 	Pool         state.Pool
@@ -39,6 +39,8 @@ type Hold struct {
 	Nodes state.NodeSet
 	// Volumes names the existing PersistentVolumes that the claim would take, on passing nodes that are therefore not in Nodes.
 	Volumes []string
+	// Compute is set, in place of Pool and Bytes, for a hold of a pod's CPU and memory.
+	Compute *Compute
 	// Landing is set once the winner is known, though the claim does not show it yet.
 	Landing bool
 	// Ahead is set for a pod that has not asked yet, but has the right to go first.
@@ -81,17 +83,28 @@ func (l *Ledger) Hold(pod object.Key, h Hold) {
 		life = max(briefLife, l.writes.inFlight(l.now))
 	}
 	h.Pods, h.Since, h.Until = []object.Key{pod}, l.now, l.now.Add(life)
-	if shared := l.holds[h.Claim]; shared != nil && shared.Pool == h.Pool {
+	if shared := l.holds[h.Claim]; shared != nil && shared.Pool == h.Pool && h.Compute == nil {
 		h.Pods, h.Until, h.Nodes = append(h.Pods, shared.Pods...), latest(h.Until, shared.Until), h.Nodes.Union(shared.Nodes)
 		h.Volumes, h.Ahead = slices.Concat(h.Volumes, shared.Volumes), h.Ahead && shared.Ahead
 	}
-	if h.Bytes > 0 && (!h.Nodes.Empty() || len(h.Volumes) > 0) {
+	if (h.Bytes > 0 || h.Compute != nil) && (!h.Nodes.Empty() || len(h.Volumes) > 0) {
 		l.putHold(&h)
 	}
 }
 
 // putHold counts the new hold before it ends the claim's last one, so that no total drops in between.
 func (l *Ledger) putHold(h *Hold) {
+	if h.Compute != nil {
+		l.addCompute(h.Nodes, h.Compute.Own, h.Compute.Job)
+	} else {
+		l.addBytes(h)
+	}
+	l.DropHold(h.Claim)
+	l.holds[h.Claim] = h
+	l.endBy(h.Until)
+}
+
+func (l *Ledger) addBytes(h *Hold) {
 	column := l.columns[h.Pool]
 	for id := range h.Nodes.All() {
 		a := column.At(id)
@@ -103,9 +116,6 @@ func (l *Ledger) putHold(h *Hold) {
 			a.Landing += h.Bytes
 		}
 	}
-	l.DropHold(h.Claim)
-	l.holds[h.Claim] = h
-	l.endBy(h.Until)
 }
 
 func (l *Ledger) endBy(until time.Time) {
@@ -121,7 +131,10 @@ func (l *Ledger) DropHold(claim object.Key) {
 		return
 	}
 	delete(l.holds, claim)
-	l.news.HoldEnded = true
+	if l.news.HoldEnded = true; h.Compute != nil {
+		l.removeCompute(h.Nodes, h.Compute.Held)
+		return
+	}
 	column := l.columns[h.Pool]
 	for id := range h.Nodes.All() {
 		a := column.At(id)
@@ -152,8 +165,15 @@ func (l *Ledger) Settle(claim object.Key) {
 // holdsOf leaves the pod out of the copies that it returns.
 func (l *Ledger) holdsOf(pod *object.Pod) []Hold {
 	var holds []Hold
+	if len(l.holds) == 0 {
+		return nil
+	}
+	keys := []object.Key{ComputeKey(pod.Key)}
 	for _, volume := range pod.Volumes {
-		h := l.holds[pod.ClaimOf(volume)]
+		keys = append(keys, pod.ClaimOf(volume))
+	}
+	for _, key := range keys {
+		h := l.holds[key]
 		if h != nil && slices.Contains(h.Pods, pod.Key) && !slices.ContainsFunc(holds, func(seen Hold) bool { return seen.Claim == h.Claim }) {
 			without := *h
 			without.Pods = slices.DeleteFunc(slices.Clone(h.Pods), func(key object.Key) bool { return key == pod.Key })
@@ -200,7 +220,11 @@ func (l *Ledger) Await(claim object.Key, node string) {
 
 func (l *Ledger) land(h Hold, node string) {
 	h.Landing, h.Nodes = true, nil
-	h.Nodes.Add(l.open(node, h.Pool).node.ID)
+	if h.Compute == nil {
+		h.Nodes.Add(l.open(node, h.Pool).node.ID)
+	} else if n := l.nodes.Named(node); n != nil && n.Object != nil {
+		h.Nodes.Add(n.ID)
+	}
 	l.putHold(&h)
 }
 
@@ -210,6 +234,10 @@ func (l *Ledger) Leave(pod *object.Pod, node string) {
 	for _, h := range l.holdsOf(pod) {
 		kept := l.holds[h.Claim]
 		switch kept.Pods = h.Pods; {
+		case h.Compute != nil && node != "" && !h.Landing && len(pod.Volumes) == 0:
+			l.Settle(h.Claim)
+		case h.Compute != nil:
+			l.DropHold(h.Claim)
 		case node != "":
 			h.Until = l.now.Add(HoldLife)
 			l.land(h, node)

@@ -39,6 +39,8 @@ type Ledger struct {
 	refusals map[ID][]refusal
 	// holds is keyed by claim.
 	holds map[object.Key]*Hold
+	// compute is the sum of the holds of CPU and memory, by node id.
+	compute []Held
 	// holdsDue is no later than the next hold's end. It is zero if none is open.
 	holdsDue time.Time
 	// failures counts, for each pending pod, its latest holds in a row that came to nothing.

@@ -11,7 +11,8 @@ import (
 // A Report is a copy of the ledger that is quick to take, and can be read without the engine's lock.
 type Report struct {
 	// Rows has the accounts that have a figure, in no order.
-	Rows  []Row
+	Rows []Row
+	// Holds has those of claims.
 	Holds []Hold
 }
 
@@ -60,7 +61,9 @@ func (l *Ledger) Report() Report {
 		}
 	}
 	for _, h := range l.holds {
-		r.Holds = append(r.Holds, *h)
+		if h.Compute == nil {
+			r.Holds = append(r.Holds, *h)
+		}
 	}
 	return r
 }

@@ -49,8 +49,13 @@ func (l *Ledger) Restore(data []byte) error {
 	}
 	for _, h := range s.Holds {
 		restored := &Hold{Claim: h.Claim, Pool: state.Pool(h.savedPool), Bytes: h.Bytes, Since: h.Since, Until: h.Until, Pods: h.Pods, Volumes: h.Volumes, Landing: h.Landing, Ahead: h.Ahead}
-		for _, name := range h.Nodes {
-			restored.Nodes.Add(l.open(name, restored.Pool).node.ID)
+		if c := h.Compute; c != nil {
+			restored.Compute = &Compute{Held{object.Resources(c.Own), object.Resources(c.Job)}, c.Priority, c.Claims, c.Runner, object.Resources(c.Kept)}
+			restored.Nodes = l.idsOf(h.Nodes)
+		} else {
+			for _, name := range h.Nodes {
+				restored.Nodes.Add(l.open(name, restored.Pool).node.ID)
+			}
 		}
 		l.putHold(restored)
 	}
@@ -58,16 +63,20 @@ func (l *Ledger) Restore(data []byte) error {
 		l.failures[f.Pod] = f.Count
 	}
 	for _, saved := range s.Waiters {
-		w := Waiter{Pod: saved.Pod, Priority: saved.Priority}
-		for _, name := range saved.Nodes {
-			if n := l.nodes.Named(name); n != nil && n.Object != nil {
-				w.Nodes.Add(n.ID)
-			}
-		}
-		l.Wait(w)
+		l.Wait(Waiter{saved.Pod, saved.Priority, l.idsOf(saved.Nodes)})
 	}
 	l.Reckon()
 	return nil
+}
+
+// idsOf leaves out the nodes that the cluster lacks.
+func (l *Ledger) idsOf(names []string) (nodes state.NodeSet) {
+	for _, name := range names {
+		if n := l.nodes.Named(name); n != nil && n.Object != nil {
+			nodes.Add(n.ID)
+		}
+	}
+	return nodes
 }
 
 // clear keeps only the figures.
@@ -76,7 +85,7 @@ func (l *Ledger) clear() {
 	clear(l.refusals)
 	clear(l.holds)
 	clear(l.failures)
-	l.waiters = nil
+	l.waiters, l.compute = nil, nil
 	for _, accounts := range l.accounts {
 		for _, a := range accounts {
 			a.Held, a.Landing, a.books = 0, 0, &books{node: a.node, column: a.column, published: a.published, certain: a.certain}
@@ -109,7 +118,7 @@ func (l *Ledger) restoreAccount(saved savedAccount) {
 func (s *Saved) validate() error {
 	claims, held, charged := map[object.Key]bool{}, map[place]uint64{}, map[ID]bool{}
 	for _, h := range s.Holds {
-		if claims[h.Claim] || h.Bytes == 0 {
+		if claims[h.Claim] || h.Bytes == 0 && h.Compute == nil {
 			return fmt.Errorf("the hold of claim %q is empty or repeated", h.Claim)
 		}
 		claims[h.Claim] = true

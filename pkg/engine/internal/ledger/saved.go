@@ -21,7 +21,9 @@ type Saved struct {
 	Holds    []savedHold    `json:"holds,omitempty"`
 	Failures []savedFailure `json:"failures,omitempty"`
 	Refusals []savedRefusal `json:"refusals,omitempty"`
-	Waiters  []savedWaiter  `json:"waiters,omitempty"`
+	// Kept is for people. It follows from the objects, so Restore does not read it.
+	Kept    []savedKeep   `json:"kept,omitempty"`
+	Waiters []savedWaiter `json:"waiters,omitempty"`
 
 	WriteDelay     time.Duration `json:"writeDelay,omitempty"`
 	WriteDelaySeen time.Time     `json:"writeDelaySeen,omitzero"`
@@ -87,11 +89,32 @@ type savedPromise struct {
 
 type savedHold struct {
 	savedPromise
-	Pods    []object.Key `json:"pods"`
-	Nodes   []string     `json:"nodes"`
-	Volumes []string     `json:"volumes,omitempty"`
-	Landing bool         `json:"landing,omitempty"`
-	Ahead   bool         `json:"ahead,omitempty"`
+	Pods    []object.Key  `json:"pods"`
+	Nodes   []string      `json:"nodes"`
+	Volumes []string      `json:"volumes,omitempty"`
+	Compute *savedCompute `json:"compute,omitempty"`
+	Landing bool          `json:"landing,omitempty"`
+	Ahead   bool          `json:"ahead,omitempty"`
+}
+
+type savedResources struct {
+	MilliCPU int64 `json:"milliCPU,omitempty"`
+	Memory   int64 `json:"memory,omitempty"`
+}
+
+type savedCompute struct {
+	Own      savedResources `json:"own"`
+	Job      savedResources `json:"job,omitzero"`
+	Priority int32          `json:"priority,omitempty"`
+	Claims   []object.Key   `json:"claims,omitempty"`
+	Runner   object.Key     `json:"runner,omitzero"`
+	Kept     savedResources `json:"kept,omitzero"`
+}
+
+type savedKeep struct {
+	Runner object.Key `json:"runner"`
+	Node   string     `json:"node"`
+	savedResources
 }
 
 type savedFailure struct {
@@ -136,7 +159,12 @@ func (l *Ledger) Save() Saved {
 		}
 	}
 	for _, h := range l.holds {
-		s.Holds = append(s.Holds, savedHold{savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}, h.Pods, l.namesOf(h.Nodes), h.Volumes, h.Landing, h.Ahead})
+		s.Holds = append(s.Holds, savedHold{savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}, h.Pods, l.namesOf(h.Nodes), h.Volumes, saveCompute(h.Compute), h.Landing, h.Ahead})
+	}
+	for n := range l.nodes.All() {
+		for _, keep := range n.Keeps {
+			s.Kept = append(s.Kept, savedKeep{keep.Runner, n.Name, savedResources(keep.Left)})
+		}
 	}
 	for pod, count := range l.failures {
 		s.Failures = append(s.Failures, savedFailure{pod, count})
@@ -150,6 +178,13 @@ func (l *Ledger) Save() Saved {
 		s.Waiters = append(s.Waiters, savedWaiter{w.Pod, w.Priority, l.namesOf(w.Nodes)})
 	}
 	return s
+}
+
+func saveCompute(c *Compute) *savedCompute {
+	if c == nil {
+		return nil
+	}
+	return &savedCompute{savedResources(c.Own), savedResources(c.Job), c.Priority, c.Claims, c.Runner, savedResources(c.Kept)}
 }
 
 func (l *Ledger) namesOf(nodes state.NodeSet) (names []string) {

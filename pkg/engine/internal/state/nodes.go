@@ -20,6 +20,10 @@ type Node struct {
 	ID   int
 	// Object is nil while the cluster has no such Node.
 	Object *object.Node
+	// Bound is what the pods on the node request.
+	Bound object.Resources
+	// Keeps has an entry for each runner here that keeps room.
+	Keeps []Keep
 	// capacities are the CSIStorageCapacity objects that select this node alone.
 	capacities []*object.Capacity
 	// pins counts the calls of Pin that Unpin has not yet undone.
@@ -37,6 +41,9 @@ type Nodes struct {
 	// hints is by id.
 	hints []lookupHint
 	topology
+	// keeping counts the Keeps of all nodes, and jobs has what the jobs of each runner request on each node.
+	keeping int
+	jobs    map[jobsOn]object.Resources
 }
 
 // A lookupHint is a name in ids, and the id that came after it in the last request.
@@ -47,7 +54,7 @@ type lookupHint struct {
 
 // NewNodes has no node.
 func NewNodes() *Nodes {
-	return &Nodes{byName: map[string]*Node{}, ids: map[string]int{}, topology: newTopology()}
+	return &Nodes{byName: map[string]*Node{}, ids: map[string]int{}, topology: newTopology(), jobs: map[jobsOn]object.Resources{}}
 }
 
 // Count is the number of nodes in the cluster.
@@ -137,11 +144,15 @@ func (t *Nodes) Set(name string, o *object.Node) []*Node {
 func (t *Nodes) Replace(known *Objects) {
 	for n := range t.All() {
 		t.show(n, nil)
-		n.capacities = nil
+		n.capacities, n.Bound, n.Keeps = nil, object.Resources{}, nil
 	}
 	// Ids in the order of the names, which is roughly a request's, have it read memory in order.
 	for _, o := range slices.SortedFunc(maps.Values(known.Nodes), func(a, b *object.Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		t.show(t.open(o.Name), o)
+	}
+	t.keeping, t.jobs = 0, map[jobsOn]object.Resources{}
+	for key, pod := range known.Placed {
+		t.load(key, pod)
 	}
 	for n := range t.All() {
 		t.tidy(n)
@@ -177,7 +188,7 @@ func (t *Nodes) show(n *Node, o *object.Node) {
 }
 
 func (t *Nodes) tidy(n *Node) {
-	if n.Object == nil && n.pins == 0 && t.byName[n.Name] == n {
+	if n.Object == nil && n.pins == 0 && n.Bound == (object.Resources{}) && len(n.Keeps) == 0 && t.byName[n.Name] == n {
 		delete(t.byName, n.Name)
 		t.byID[n.ID] = nil
 		t.free = append(t.free, n.ID)

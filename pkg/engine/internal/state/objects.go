@@ -25,22 +25,13 @@ type Objects struct {
 	SnapshotContents table[*object.SnapshotContent]
 	// Offered has those of the Volumes that a claim can still take.
 	Offered table[*object.Volume]
+	// PendingRunners has those of Pending that ask for room for a job.
+	PendingRunners table[*object.Pod]
 	// Placed is most of a cluster's objects, so it keeps only what a runner's jobs need.
 	Placed map[object.Key]PlacedPod
 	// resyncs numbers them.
 	resyncs uint32
 }
-
-// A PlacedPod is a pod that has its node.
-type PlacedPod struct {
-	Node string
-	// Switch is object.Pod's.
-	Switch *string
-	// confirmed is the number of the last Resync that has shown the pod unchanged.
-	confirmed uint32
-}
-
-func placedOf(pod *object.Pod) PlacedPod { return PlacedPod{Node: pod.NodeName, Switch: pod.Switch} }
 
 type table[T object.Object] map[object.Key]T
 
@@ -78,6 +69,7 @@ func NewObjects() *Objects {
 		LogicalVolumes:   table[*object.LogicalVolume]{},
 		SnapshotContents: table[*object.SnapshotContent]{},
 		Offered:          table[*object.Volume]{},
+		PendingRunners:   table[*object.Pod]{},
 		Outages:          table[*object.Outage]{},
 		Placed:           map[object.Key]PlacedPod{},
 	}
@@ -97,6 +89,7 @@ func (s *Objects) Clone() *Objects {
 		LogicalVolumes:   maps.Clone(s.LogicalVolumes),
 		SnapshotContents: maps.Clone(s.SnapshotContents),
 		Offered:          maps.Clone(s.Offered),
+		PendingRunners:   maps.Clone(s.PendingRunners),
 		Outages:          maps.Clone(s.Outages),
 		Placed:           maps.Clone(s.Placed),
 	}
@@ -109,6 +102,7 @@ func (s *Objects) Set(o object.Object, present bool) {
 		s.Nodes.set(o, present)
 	case *object.Pod:
 		s.Pending.set(o, present && o.NodeName == "")
+		s.PendingRunners.set(o, present && o.NodeName == "" && o.JobRequests != "")
 		if present && o.NodeName != "" {
 			s.Placed[o.Key] = placedOf(o)
 		} else {
@@ -148,7 +142,7 @@ func (s *Objects) All() iter.Seq[object.Object] {
 			}
 		}
 		for key, pod := range s.Placed {
-			if !yield(&object.Pod{Key: key, NodeName: pod.Node, Switch: pod.Switch}) {
+			if !yield(pod.object(key)) {
 				return
 			}
 		}
