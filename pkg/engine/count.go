@@ -8,12 +8,14 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-// A Count is how many pods of one kind a node has disk for.
+// A Count is how many pods of one kind a node has room for, as far as berth judges that.
 type Count struct {
-	// Pods is math.MaxInt if they need no disk.
+	// Pods is math.MaxInt if berth sets them no limit.
 	Pods int
 	// Class is the one that runs out first.
 	Class string
+	// Kept is set if it is instead the CPU or memory that runners keep, or that their jobs need.
+	Kept bool
 }
 
 // Count takes a pod whose volumes are templates, and gives by node how many such pods would pass one after
@@ -21,7 +23,7 @@ type Count struct {
 func (e *Engine) Count(pod *object.Pod, nodes []string) map[string]Count {
 	e.lock()
 	defer e.unlock()
-	d, counts := e.demandOf(pod, false), make(map[string]Count, len(nodes))
+	d, counts := e.filterDemandOf(pod, false), make(map[string]Count, len(nodes))
 	j := judge{Engine: e, candidate: &Candidate{}, fresh: true}
 	// used has the existing volumes that earlier pods have taken.
 	used := map[string]bool{}
@@ -30,10 +32,31 @@ func (e *Engine) Count(pod *object.Pod, nodes []string) map[string]Count {
 		if d.obstacle.Reason != placement.Fits || j.id == state.Unknown {
 			counts[name] = Count{}
 		} else {
-			counts[name] = e.countOn(&j, d, used)
+			count := e.countOn(&j, d, used)
+			if copies := d.compute.copies(e.nodes.At(j.id)); copies < count.Pods {
+				count = Count{Pods: copies, Kept: true}
+			}
+			counts[name] = count
 		}
 	}
 	return counts
+}
+
+// copies is how many such pods, each with a job of its own if they are runners, fit beside what is bound and kept.
+func (n *computeNeed) copies(node *state.Node) int {
+	copies := int64(math.MaxInt)
+	if n == nil || node.Object == nil {
+		return int(copies)
+	}
+	wants, kept := n.own.Plus(n.job), node.KeptFrom(n.priority)
+	free := node.Object.Allocatable.Beyond(node.Bound.Plus(kept))
+	if wants.MilliCPU > 0 && (kept.MilliCPU > 0 || n.isRunner()) {
+		copies = free.MilliCPU / wants.MilliCPU
+	}
+	if wants.Memory > 0 && (kept.Memory > 0 || n.isRunner()) {
+		copies = min(copies, free.Memory/wants.Memory)
+	}
+	return int(copies)
 }
 
 // countOn places pods one by one for as long as they take existing volumes, and divides the rest of the room.

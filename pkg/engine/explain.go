@@ -86,6 +86,9 @@ func (e *Engine) judgeAll(pod *object.Pod) (Explanation, *demand, view) {
 	defer e.unlock()
 	count := e.nodes.Count()
 	x, d := Explanation{Preference: e.prefer(pod), Nodes: make([]NodeVerdict, 0, count)}, e.filterDemandOf(pod, false)
+	if d.compute != nil {
+		d.compute.follows = false // Whether the runner's node is on offer is not known here.
+	}
 	all, passing := Request{Pod: pod, Nodes: make([]Candidate, 0, count)}, Request{Pod: pod, Nodes: make([]Candidate, 0, count)}
 	for id := range e.nodes.IDs() {
 		name := e.nodes.At(id).Name

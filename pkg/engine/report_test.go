@@ -56,7 +56,7 @@ func TestCount(t *testing.T) {
 		nodeWith("two-disks", figures{"ssd": 100, "hdd": 45, "00default": 45}),
 		nodeWith("kept", figures{"ssd": 25, "hdd": 99, "00default": 99}), available("one", "kept", 20), available("two", "kept", 30),
 	})
-	want := map[string]Count{"bare": {0, "00default"}, "one-disk": {2, "ssd"}, "two-disks": {4, "00default"}, "kept": {3, "ssd"}}
+	want := map[string]Count{"bare": {Pods: 0, Class: "00default"}, "one-disk": {Pods: 2, Class: "ssd"}, "two-disks": {Pods: 4, Class: "00default"}, "kept": {Pods: 3, Class: "ssd"}}
 	if diff := cmp.Diff(want, e.Count(pod, []string{"bare", "one-disk", "two-disks", "kept"})); diff != "" {
 		t.Error(diff)
 	}

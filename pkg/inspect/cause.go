@@ -25,6 +25,7 @@ const (
 	ruleNoCapacity eligibility.Rule = "no-capacity"
 	ruleCapacity   eligibility.Rule = "capacity"
 	ruleDisk       eligibility.Rule = "disk"
+	ruleKept       eligibility.Rule = "kept-room"
 	// rulePod fails a node that has no fault of its own, for one of the pod's problems.
 	rulePod eligibility.Rule = "pod"
 )
@@ -116,6 +117,8 @@ func (c cause) remedy(node string) string {
 		return "Add a PersistentVolume of StorageClass " + c.class.Name + " that is large enough, on a node such as " + node + "."
 	case ruleNoCapacity:
 		return "Node " + node + " has no CSIStorageCapacity. " + publishCapacity(c.class)
+	case ruleKept:
+		return keptRemedy(c.disk.Reason, node)
 	case ruleDisk:
 		return diskRemedy(c.disk, node)
 	default:

@@ -31,7 +31,11 @@ type ExplainReport struct {
 	Demand   []classDemand      `json:"demand"`
 	Nodes    []nodeVerdict      `json:"nodes"`
 	SameNode *engine.Preference `json:"sameNode,omitempty"`
-	Hints    []string           `json:"hints,omitempty"`
+	// Missed has the reasons for which a job pod may not be on its runner's node.
+	Missed []string `json:"missedRunner,omitempty"`
+	// Kept has the room that runners keep on the nodes that it rules out.
+	Kept  []keep   `json:"kept,omitempty"`
+	Hints []string `json:"hints,omitempty"`
 	// NotChecked has the rules that bear on this pod and that berth does not apply.
 	NotChecked []string `json:"notChecked"`
 	Steps      []string `json:"whatToDo"`
@@ -92,7 +96,10 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	if pod.NodeName != "" {
 		r.Problems = s.placedProblems(pod)
 		r.conclude("is already on "+pod.NodeName+", so it bypasses the extender", "If it does not run, read the kubelet's events: "+kubectl("describe", "pod", pod.Key))
-		return r, nil
+		if c.explainKeeps(r, pod); pod.Runner != "" {
+			r.Missed, err = s.missed(pod, x.Preference)
+		}
+		return r, err
 	}
 
 	s.occupy(pod.Priority, func(other *object.Pod) bool { return other != pod })
@@ -116,6 +123,7 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		}
 		r.Nodes = append(r.Nodes, describeVerdict(verdict, causes, users))
 	}
+	c.explainKeeps(r, pod)
 	r.Problems = t.problems
 	if !r.blocked && r.passing() == 0 {
 		r.Problems = append(r.Problems, t.diagnose(r.Nodes))

@@ -41,6 +41,10 @@ func (r *ExplainReport) print(p *text.Printer) {
 	if r.SameNode != nil {
 		r.printSameNode(p)
 	}
+	if len(r.Missed) > 0 {
+		p.Line(0, text.Yellow, "It is not on its runner's node: "+strings.Join(r.Missed, "; ")+".")
+	}
+	printKeeps(p, r.Kept, r.all)
 	if r.Bypass != "" && len(r.Demand) > 0 {
 		p.Line(0, text.Yellow, "Bypasses the extender for storage: "+r.Bypass+".")
 	}

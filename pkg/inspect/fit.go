@@ -140,6 +140,9 @@ func (s *site) fit(pod *object.Pod, key object.Key, of string, all bool) (*FitRe
 // countOn fills one node. claimed has the topology domains that copies which keep apart have taken.
 func (t *trial) countOn(node *object.Node, disk engine.Count, claimed map[object.Label]bool) nodeFit {
 	fit := nodeFit{Node: node.Name, Fits: disk.Pods, Limit: "free space of " + cmp.Or(disk.Class, "the claims' source")}
+	if disk.Kept {
+		fit.Limit = "CPU or memory, counting the room for runners' jobs"
+	}
 	if causes := t.check(node); len(causes) > 0 {
 		if fit.Fits = 0; disk.Pods > 0 || slices.ContainsFunc(causes, func(c cause) bool { return c.Rule != ruleCapacity }) {
 			fit.Limit = reasonOf(causes)

@@ -25,7 +25,9 @@ const (
 type NodesReport struct {
 	Classes []classReport `json:"classes"`
 	// Bare lists the nodes that publish no class.
-	Bare       []string `json:"nodesWithoutCapacity"`
+	Bare []string `json:"nodesWithoutCapacity"`
+	// Kept is the CPU and memory that runners keep for their jobs.
+	Kept       []keep   `json:"kept,omitempty"`
 	NotChecked []string `json:"notChecked"`
 
 	all bool
@@ -53,7 +55,7 @@ type nodeRoom struct {
 
 // Nodes reports the room on each node. all keeps Print from shortening long lists.
 func (c *Cluster) Nodes(all bool) *NodesReport {
-	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, NotChecked: c.unseenHolds(), all: all}
+	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, Kept: c.keeps(math.MinInt32), NotChecked: c.unseenHolds(), all: all}
 	publishing := map[string]bool{}
 	for rooms := c.Engine.Rooms(); len(rooms) > 0; {
 		end := 1
@@ -136,6 +138,10 @@ func (r *NodesReport) Print(w io.Writer) error {
 	} else if len(r.Bare) > 0 {
 		p.Blank()
 		p.Line(0, text.Faint, "Without local storage: "+text.Some(r.Bare))
+	}
+	if len(r.Kept) > 0 {
+		p.Blank()
+		printKeeps(p, r.Kept, r.all)
 	}
 	printUnchecked(p, r.NotChecked)
 	return p.Err()

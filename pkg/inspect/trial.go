@@ -146,6 +146,9 @@ func (t *trial) judge(node *object.Node, disk *engine.Rejection) []cause {
 	if disk == nil || len(causes) > 0 && causes[0].Rule == ruleVolumeNode {
 		return causes
 	}
+	if aboutKeptRoom(disk.Reason) {
+		return append(causes, cause{Rule: ruleKept, Reason: disk.Message, disk: disk})
+	}
 	// kube-scheduler and berth often see the same fault. Of a shortage, berth's words have the whole demand.
 	if disk.Reason == placement.NoCapacity && slices.ContainsFunc(causes, func(c cause) bool { return c.Rule == ruleNoCapacity }) {
 		return causes

@@ -1,0 +1,111 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A keep is the room that one runner keeps for its job, less what its job and step pods use.
+type keep struct {
+	Runner   string `json:"runner"`
+	Node     string `json:"node"`
+	MilliCPU int64  `json:"milliCPU"`
+	Memory   int64  `json:"memory"`
+}
+
+func (k keep) left() object.Resources {
+	return object.Resources{MilliCPU: k.MilliCPU, Memory: k.Memory}
+}
+
+// keeps lists, by node, the room that is kept from a pod of the given priority.
+func (c *Cluster) keeps(priority int32) (keeps []keep) {
+	for _, k := range c.Engine.Keeps() {
+		if k.Priority >= priority {
+			keeps = append(keeps, keep{k.Runner.String(), k.Node, k.Left.MilliCPU, k.Left.Memory})
+		}
+	}
+	slices.SortFunc(keeps, func(a, b keep) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Runner, b.Runner)) })
+	return keeps
+}
+
+// printKeeps sums them by node.
+func printKeeps(p *text.Printer, keeps []keep, all bool) {
+	var rows [][]string
+	for len(keeps) > 0 {
+		node, sum, runners := keeps[0].Node, object.Resources{}, []string{}
+		for ; len(keeps) > 0 && keeps[0].Node == node; keeps = keeps[1:] {
+			sum, runners = sum.Plus(keeps[0].left()), append(runners, keeps[0].Runner)
+		}
+		rows = append(rows, []string{node, amount("cpu", sum.MilliCPU), amount("memory", sum.Memory), text.Some(runners)})
+	}
+	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
+		rows = append(rows[:shownNodes], []string{fmt.Sprintf("(%d more: --all)", hidden)})
+	}
+	if len(rows) > 0 {
+		p.Line(0, text.Bold, "Kept for runners' jobs:")
+		p.Table(2, []string{"NODE", "CPU>", "MEMORY>", "RUNNERS"}, rows)
+	}
+}
+
+func aboutKeptRoom(reason placement.Reason) bool {
+	return reason == placement.NoRoomForJob || reason == placement.KeptForJob || reason == placement.ComputePromised
+}
+
+func keptRemedy(reason placement.Reason, node string) string {
+	if reason == placement.NoRoomForJob {
+		return "Wait for a runner on a node such as " + node + " to end, add a node, or lower the runner's " + object.JobRequestsAnnotation + "."
+	}
+	return "Wait for a runner on a node such as " + node + " to end, add a node, or give the pod a higher priority than the runners."
+}
+
+// explainKeeps adds the room that is kept on the nodes which it rules out, and warns of a bad annotation.
+func (c *Cluster) explainKeeps(r *ExplainReport, pod *object.Pod) {
+	if _, err := pod.Job(); err != nil {
+		r.Hints = append(r.Hints, err.Error()+".")
+	}
+	short := map[string]bool{pod.NodeName: pod.JobRequests != ""}
+	for _, v := range r.Nodes {
+		short[v.Node] = v.has(func(c cause) bool { return c.Rule == ruleKept })
+	}
+	r.Kept = slices.DeleteFunc(c.keeps(pod.Priority), func(k keep) bool { return !short[k.Node] })
+}
+
+// missed says why a job pod is not beside its runner. The cluster has moved on since, so it judges that node as it is now.
+func (s *site) missed(job *object.Pod, preference engine.Preference) (reasons []string, err error) {
+	runner, _ := find[*object.Pod](s.Cluster, job.Namespace+"/"+job.Runner)
+	if runner == nil || runner.NodeName == "" || runner.NodeName == job.NodeName {
+		return nil, nil
+	}
+	if preference.Outcome == engine.TurnedOff {
+		reasons = append(reasons, "the same-node preference is off for it")
+	}
+	switch kept, _ := runner.Job(); {
+	case kept == object.Resources{}:
+		reasons = append(reasons, "its runner keeps no room for it, as it has no valid "+object.JobRequestsAnnotation+" annotation")
+	case job.Requests.Beyond(kept) != object.Resources{}:
+		reasons = append(reasons, "it requests "+job.Requests.String()+", but its runner keeps only "+kept.String())
+	}
+	if i := slices.IndexFunc(s.nodes, func(n *object.Node) bool { return n.Name == runner.NodeName }); i >= 0 {
+		s.occupy(job.Priority, func(other *object.Pod) bool { return other != job })
+		t, err := s.try(imagine(job), job.Key)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range t.check(s.nodes[i]) {
+			reasons = append(reasons, runner.NodeName+" is now ruled out ("+cmp.Or(c.Detail, c.Reason)+")")
+		}
+	}
+	if job.SchedulerName != runner.SchedulerName {
+		reasons = append(reasons, fmt.Sprintf("it was placed by %q and its runner by %q, so berth may not have been asked", job.SchedulerName, runner.SchedulerName))
+	}
+	if reasons == nil {
+		reasons = []string{"nothing rules out " + runner.NodeName + " now; berth's log has a same-node warning for the pod if berth was asked at the time"}
+	}
+	return reasons, nil
+}
