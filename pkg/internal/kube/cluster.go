@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,9 +24,6 @@ import (
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
-
-// pageSize bounds how many whole objects are in memory during a list.
-const pageSize = 250
 
 // A Cluster is a connection to an API server.
 type Cluster struct {
@@ -125,12 +121,20 @@ func (c *Cluster) Lacks(ctx context.Context, r Resource) bool {
 	return !slices.ContainsFunc(served.APIResources, func(s metav1.APIResource) bool { return s.Name == r.Resource })
 }
 
-func (c *Cluster) listWatch(r Resource) *cache.ListWatch {
+// protobufClient is nil for a resource that is read as JSON, as custom resources must be.
+func (c *Cluster) protobufClient(r Resource) rest.Interface {
 	switch r.Group {
 	case corev1.GroupName:
-		return cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), r.Resource, metav1.NamespaceAll, fields.Everything())
+		return c.Client.CoreV1().RESTClient()
 	case "storage.k8s.io":
-		return cache.NewListWatchFromClient(c.Client.StorageV1().RESTClient(), r.Resource, metav1.NamespaceAll, fields.Everything())
+		return c.Client.StorageV1().RESTClient()
+	}
+	return nil
+}
+
+func (c *Cluster) listWatch(r Resource) *cache.ListWatch {
+	if client := c.protobufClient(r); client != nil {
+		return cache.NewListWatchFromClient(client, r.Resource, metav1.NamespaceAll, fields.Everything())
 	}
 	custom := c.dynamic.Resource(r.GroupVersionResource)
 	return &cache.ListWatch{
@@ -138,28 +142,5 @@ func (c *Cluster) listWatch(r Resource) *cache.ListWatch {
 			return custom.List(ctx, options)
 		},
 		WatchFuncWithContext: custom.Watch,
-	}
-}
-
-// Visit visits every object, a page at a time, and returns the version to watch from.
-func (c *Cluster) Visit(ctx context.Context, r Resource, visit func(runtime.Object) error) (string, error) {
-	source, options := c.listWatch(r), metav1.ListOptions{Limit: pageSize}
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, time.Minute)
-		page, err := source.ListWithContext(pageCtx, options)
-		cancel()
-		if err != nil {
-			return "", err
-		}
-		list, err := meta.ListAccessor(page)
-		if err == nil {
-			err = meta.EachListItem(page, visit)
-		}
-		if err != nil {
-			return "", err
-		}
-		if options.Continue = list.GetContinue(); options.Continue == "" {
-			return list.GetResourceVersion(), nil
-		}
 	}
 }
