@@ -41,7 +41,7 @@ check: ## The gate: lint, then all tests
 	bash .ci/run
 
 bench: ## Measure berth beside the floor and, with PEER=path, topolvm-scheduler; BENCH=name picks one
-	PEER='$(if $(PEER),$(abspath $(PEER)))' go test ./tests/bench -run='^$$' -bench='$(or $(BENCH),Ratio)' -benchtime=1x -timeout=90m -v
+	PEER='$(if $(PEER),$(abspath $(PEER)))' EARLIER='$(if $(EARLIER),$(abspath $(EARLIER)))' go test ./tests/bench -run='^$$' -bench='$(or $(BENCH),Ratio)' -benchtime=1x -timeout=90m -v
 
 soak: ## Ten minutes of churn, kills, restarts and reloads
 	go test ./tests/bench -run='^$$' -bench=Soak -benchtime=1x -timeout=20m -v

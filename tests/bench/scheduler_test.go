@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -20,6 +21,8 @@ type race struct {
 	pod  Pod
 	// There are runs runs of pods pods each.
 	pods, runs int
+	// running is how many pods the cluster has already.
+	running int
 	// sampled leaves kube-scheduler's default sampling on, which shows 500 of the 5,000 nodes.
 	sampled bool
 	// kubeconfig, if set, is how the scheduler reaches the API server.
@@ -35,15 +38,19 @@ func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float6
 	defer scheduler.Kill()
 	// The scheduler is held still while the pods are made, so that making them is not measured.
 	scheduler.Signal(syscall.SIGSTOP)
-	pods := Pods("app", r.pods, r.pod, nil)
+	pods := Pods("app", r.pods, r.pod, func(_ int, pod *Pod) {
+		pod.Edit = func(pod *corev1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, "racing", "true") }
+	})
 	c.AddPods(pods...)
 	if berth != nil {
-		berth.WaitMetric(float64(r.pods), "berth_snapshot_objects", `"Pod"`)
+		berth.WaitMetric(float64(r.running+r.pods), "berth_snapshot_objects", `"Pod"`)
 	}
 	// The API server ends a watch that falls behind, and an informer carries on from there.
 	watching, stop := context.WithTimeout(b.Context(), 10*time.Minute)
 	defer stop()
-	placed := coreinformers.NewFilteredPodInformer(c.Client, metav1.NamespaceDefault, 0, nil, func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" })
+	placed := coreinformers.NewFilteredPodInformer(c.Client, metav1.NamespaceDefault, 0, nil, func(o *metav1.ListOptions) {
+		o.FieldSelector, o.LabelSelector = "spec.nodeName!=", "racing"
+	})
 	times := make(chan time.Time, r.pods)
 	_, err := placed.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { times <- time.Now() }})
 	Must(b, err)

@@ -24,22 +24,23 @@ type Cluster struct {
 	T         testing.TB
 	Client    kubernetes.Interface
 	APIServer *Process
+	Etcd      *Process
 	// Kubeconfig is the path of an administrator's.
 	Kubeconfig string
 
-	address, certDir string
-	provisioner      *provisioner
+	address, certDir, etcdURL string
+	provisioner               *provisioner
 }
 
 // Start starts etcd and kube-apiserver, with the StorageClasses ssd and hdd of TopoLVM.
 func Start(t testing.TB) *Cluster {
 	t.Helper()
 	etcd, peer := "http://"+FreeAddress(t), "http://"+FreeAddress(t)
-	Spawn(t, nil, Program(t, "etcd"), "--data-dir", t.TempDir(), "--unsafe-no-fsync", "--log-level=error",
+	c := &Cluster{T: t, address: FreeAddress(t), certDir: t.TempDir(), etcdURL: etcd}
+	c.Etcd = Spawn(t, nil, Program(t, "etcd"), "--data-dir", t.TempDir(), "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 
-	c := &Cluster{T: t, address: FreeAddress(t), certDir: t.TempDir()}
 	_, port, _ := net.SplitHostPort(c.address)
 	token, serving := rand.Text(), NewCertificate(t, c.certDir, Year)
 	c.APIServer = Spawn(t, nil, Program(t, "kube-apiserver"), "--etcd-servers", etcd,

@@ -131,6 +131,18 @@ func (p *Process) Memory(field string) float64 {
 	return kib / 1024
 }
 
+// CPU is the processor time that the process has used since it last started, from Linux's /proc.
+func (p *Process) CPU() time.Duration {
+	p.t.Helper()
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
+	Must(p.t, err)
+	afterName := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	user, userErr := strconv.Atoi(afterName[11])
+	system, systemErr := strconv.Atoi(afterName[12])
+	Must(p.t, errors.Join(userErr, systemErr))
+	return time.Duration(user+system) * 10 * time.Millisecond
+}
+
 // An Outcome is what a command printed, and its exit status.
 type Outcome struct {
 	Stdout, Stderr string
