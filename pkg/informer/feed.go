@@ -110,16 +110,16 @@ func (f *feed) step(ctx context.Context) error {
 }
 
 func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) {
-	for size := 0; len(updates) > 0 && (size < batchBytes || updates[0].data == nil); updates = updates[1:] {
+	for size := 0; len(updates) > 0 && (size < batchBytes || updates[0].data == ""); updates = updates[1:] {
 		u := updates[0]
-		u.data = unpack(u.data)
+		data := unpack(u.data)
 		if u.eventType == events.Heartbeat {
 			f.lastHeartbeat.Mark()
 			batch = append(batch, f.heartbeat(f.election.Owner()))
 		} else {
-			batch = append(batch, f.stream.Next(u.eventType, u.data))
+			batch = append(batch, f.stream.Next(u.eventType, data))
 		}
-		size += len(u.data)
+		size += len(data)
 	}
 	return batch, updates
 }

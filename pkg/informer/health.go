@@ -97,5 +97,5 @@ func (t *table) grace() (grace time.Duration, tolerated bool) {
 }
 
 func (t *table) outageUpdate(eventType string) update {
-	return update{eventType, object.Encode(&object.Outage{Key: object.Key{Name: string(t.Kind)}})}
+	return update{eventType, string(object.Encode(&object.Outage{Key: object.Key{Name: string(t.Kind)}}))}
 }

@@ -1,7 +1,6 @@
 package informer
 
 import (
-	"bytes"
 	"hash/maphash"
 	"sync"
 
@@ -34,16 +33,17 @@ type table struct {
 	kube.Resource
 	// objects and unsentPuts are keyed by namespace and name.
 	objects    map[string]stored
-	unsentPuts map[string][]byte
+	unsentPuts map[string]string
 	// unsentDeletes do not coalesce: the volume of a claim that has come and gone may still be made.
-	unsentDeletes [][]byte
+	unsentDeletes []string
 	// listing counts the lists, so that one can tell what it has not seen.
 	listing uint32
 	health
 }
 
 type stored struct {
-	data    []byte
+	// text is the key and then the data. One allocation for both halves the garbage collector's work.
+	text    string
 	listing uint32
 	// uidHash tells an object from one that is made again under its name.
 	uidHash uint32
@@ -62,13 +62,14 @@ type sighting struct {
 // An update is an event before it has its place in a stream.
 type update struct {
 	eventType string
-	data      []byte
+	// data is JSON, which may be packed, or empty.
+	data string
 }
 
 func newMirror(resources []kube.Resource) *mirror {
 	m := &mirror{changed: make(chan struct{}, 1), seed: maphash.MakeSeed()}
 	for _, r := range resources {
-		m.tables = append(m.tables, &table{Resource: r, objects: map[string]stored{}, unsentPuts: map[string][]byte{}})
+		m.tables = append(m.tables, &table{Resource: r, objects: map[string]stored{}, unsentPuts: map[string]string{}})
 	}
 	return m
 }
@@ -80,19 +81,21 @@ func (m *mirror) see(t *table, s sighting) {
 	uidHash := uint32(maphash.String(m.seed, s.uid))
 	old, had := t.objects[s.key]
 	if had && (s.data == nil || old.uidHash != uidHash) {
-		m.remove(t, s.key, old.data)
-		old.data = nil
+		m.remove(t, s.key, old.text[len(s.key):])
+		had = false
 	}
 	switch {
 	case s.data == nil:
 	case s.deleted:
-		m.remove(t, s.key, s.data)
-	case bytes.Equal(s.data, old.data):
-		t.objects[s.key] = stored{old.data, t.listing, uidHash}
+		m.remove(t, s.key, string(s.data))
+	case had && old.text[len(s.key):] == string(s.data):
+		t.objects[old.text[:len(s.key)]] = stored{old.text, t.listing, uidHash}
 	default:
-		t.objects[s.key] = stored{s.data, t.listing, uidHash}
+		text := s.key + string(s.data)
+		key, data := text[:len(s.key)], text[len(s.key):]
+		t.objects[key] = stored{text, t.listing, uidHash}
 		if m.streaming {
-			t.unsentPuts[s.key] = s.data
+			t.unsentPuts[key] = data
 		}
 	}
 	if s.urgent && len(t.unsentPuts)+len(t.unsentDeletes) > 0 {
@@ -100,7 +103,7 @@ func (m *mirror) see(t *table, s sighting) {
 	}
 }
 
-func (m *mirror) remove(t *table, key string, lastState []byte) {
+func (m *mirror) remove(t *table, key, lastState string) {
 	delete(t.objects, key)
 	delete(t.unsentPuts, key)
 	if m.streaming {
@@ -122,7 +125,7 @@ func (m *mirror) endList(t *table) {
 	defer m.mu.Unlock()
 	for key, o := range t.objects {
 		if o.listing != t.listing {
-			m.remove(t, key, o.data)
+			m.remove(t, key, o.text[len(key):])
 		}
 	}
 }
@@ -137,12 +140,12 @@ func (m *mirror) takeAll() []update {
 	}
 	updates := append(make([]update, 0, size), update{eventType: events.SyncBegin})
 	for _, t := range m.tables {
-		t.unsentPuts, t.unsentDeletes = map[string][]byte{}, nil
+		t.unsentPuts, t.unsentDeletes = map[string]string{}, nil
 		if t.outageSent = t.outage; t.outage {
 			updates = append(updates, t.outageUpdate(events.ObjectPut))
 		}
-		for _, o := range t.objects {
-			updates = append(updates, update{events.ObjectPut, o.data})
+		for key, o := range t.objects {
+			updates = append(updates, update{events.ObjectPut, o.text[len(key):]})
 		}
 	}
 	m.streaming, m.deletes = true, 0
@@ -173,7 +176,7 @@ func (m *mirror) takeChanges() (updates []update, ok bool) {
 			updates = append(updates, update{events.ObjectPut, data})
 		}
 		if len(t.unsentPuts) > 0 {
-			t.unsentPuts = map[string][]byte{}
+			t.unsentPuts = map[string]string{}
 		}
 	}
 	m.deletes = 0

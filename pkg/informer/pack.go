@@ -1,7 +1,5 @@
 package informer
 
-import "bytes"
-
 // The mirror is most of the sidecar's memory, and most of its JSON is the same few phrases. So each is kept as
 // one control character, which encoding/json never writes. A phrase that no longer occurs only costs memory.
 var phrases = [...]string{
@@ -50,16 +48,16 @@ func pack(data []byte) []byte {
 		}
 		packed, data = append(packed, next), data[length:]
 	}
-	return bytes.Clone(packed)
+	return packed
 }
 
 // unpack leaves JSON that is not packed as it is.
-func unpack(packed []byte) []byte {
-	if packed == nil {
+func unpack(packed string) []byte {
+	if packed == "" {
 		return nil
 	}
 	data := make([]byte, 0, 3*len(packed))
-	for _, b := range packed {
+	for _, b := range []byte(packed) {
 		if int(b) < len(phrases) {
 			data = append(data, phrases[b]...)
 		} else {

@@ -16,8 +16,8 @@ func TestPackHalvesTheNumerousKinds(t *testing.T) {
 		&object.Volume{Key: object.Key{Name: "v"}, Class: "c", Size: 1, Sized: at, Claim: key, ClaimUID: "u", Node: "a"},
 	} {
 		data := object.Encode(o)
-		if packed := pack(bytes.Clone(data)); 2*len(packed) > len(data) || !bytes.Equal(unpack(packed), data) {
-			t.Errorf("%s is packed as %q, and unpacked as %s", data, packed, unpack(packed))
+		if packed := pack(bytes.Clone(data)); 2*len(packed) > len(data) || !bytes.Equal(unpack(string(packed)), data) {
+			t.Errorf("%s is packed as %q, and unpacked as %s", data, packed, unpack(string(packed)))
 		}
 	}
 }

@@ -36,7 +36,8 @@ func (p page) nextLimit(took time.Duration) int64 {
 }
 
 // Visit visits every object of one version of the cluster, and returns that version to watch from.
-// It never has more than a small page of whole objects in memory.
+// It never has more than a small page of whole objects in memory. An object is good only until visit
+// returns, and only a volume is sure to have its managedFields.
 func (c *Cluster) Visit(ctx context.Context, r Resource, visit func(runtime.Object) error) (string, error) {
 	for options := (metav1.ListOptions{Limit: smallPage}); ; {
 		started := time.Now()
@@ -62,7 +63,11 @@ func (c *Cluster) visitPage(ctx context.Context, r Resource, options metav1.List
 		}
 		return visitWhole(list, visit)
 	}
-	body, err := client.Get().Resource(r.Resource).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
+	request := client.Get().Resource(r.Resource).VersionedParams(&options, metav1.ParameterCodec)
+	if c.uncompressed {
+		request.SetHeader("Accept-Encoding", "identity")
+	}
+	body, err := request.Stream(ctx)
 	if err != nil {
 		return page{}, err
 	}

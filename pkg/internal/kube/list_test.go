@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strconv"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/randfill"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -109,6 +111,26 @@ func TestObjectsAreVisitedAsTheyArrive(t *testing.T) {
 	_, err := visitProtobuf(bufio.NewReaderSize(unread, 64), podKind, func(runtime.Object) error { return enough })
 	if read := len(data) - unread.Len(); !errors.Is(err, enough) || read > 256 {
 		t.Errorf("the first pod took %d of %d bytes: %v", read, len(data), err)
+	}
+}
+
+func TestDecodingDropsOnlyManagedFields(t *testing.T) {
+	fill := randfill.NewWithSeed(1).NilChance(0.3).NumElements(1, 3)
+	var pod corev1.Pod
+	var volume corev1.PersistentVolume
+	for range 200 {
+		var metadata metav1.ObjectMeta
+		fill.Fill(&metadata)
+		var want corev1.Pod
+		data, _ := (&corev1.Pod{ObjectMeta: metadata, Spec: corev1.PodSpec{NodeName: "a"}}).Marshal()
+		err := errors.Join(want.Unmarshal(data), decodeInto(&pod, data))
+		if want.ManagedFields = nil; err != nil || !reflect.DeepEqual(pod, want) {
+			t.Fatalf("got %v, want %v: %v", pod, want, err)
+		}
+		data, _ = (&corev1.PersistentVolume{ObjectMeta: metadata}).Marshal()
+		if err := decodeInto(&volume, data); err != nil || len(volume.ManagedFields) != len(metadata.ManagedFields) {
+			t.Fatalf("a volume has %d of %d managedFields: %v", len(volume.ManagedFields), len(metadata.ManagedFields), err)
+		}
 	}
 }
 

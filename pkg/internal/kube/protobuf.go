@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -22,6 +23,9 @@ const (
 	envelopeList protowire.Number = 2
 	listMetadata protowire.Number = 1
 	listItem     protowire.Number = 2
+
+	objectMetadata        protowire.Number = 1
+	metadataManagedFields protowire.Number = 17
 
 	// maxObjectBytes is far more than etcd stores under a key.
 	maxObjectBytes = 64 << 20
@@ -50,6 +54,10 @@ func visitProtobuf(answer *bufio.Reader, kind schema.GroupVersionKind, visit fun
 	if stated.Kind != kind.Kind+"List" {
 		return p, fmt.Errorf("the answer is a %.64q, not a %sList", stated.Kind, kind.Kind)
 	}
+	item, err := newMessage(kind)
+	if err != nil {
+		return p, err
+	}
 	p.bytes = size
 	for end := fields.offset + size; fields.offset < end; {
 		number, size, err := fields.next()
@@ -63,7 +71,9 @@ func visitProtobuf(answer *bufio.Reader, kind schema.GroupVersionKind, visit fun
 			err = p.Unmarshal(value)
 		case number == listItem:
 			p.objects++
-			err = visitItem(value, kind, visit)
+			if err = decodeInto(item, value); err == nil {
+				err = visit(item)
+			}
 		}
 		if err != nil {
 			return p, err
@@ -74,19 +84,52 @@ func visitProtobuf(answer *bufio.Reader, kind schema.GroupVersionKind, visit fun
 	return p, err
 }
 
-func visitItem(data []byte, kind schema.GroupVersionKind, visit func(runtime.Object) error) error {
+// A message is a built-in kind of object.
+type message interface {
+	runtime.Object
+	Reset()
+	Unmarshal([]byte) error
+}
+
+func newMessage(kind schema.GroupVersionKind) (message, error) {
 	item, err := scheme.Scheme.New(kind)
-	if err != nil {
-		return err
+	if m, ok := item.(message); ok || err != nil {
+		return m, err
 	}
-	message, ok := item.(interface{ Unmarshal([]byte) error })
-	if !ok {
-		return fmt.Errorf("%s has no form in protobuf", kind.Kind)
+	return nil, fmt.Errorf("%s has no form in protobuf", kind.Kind)
+}
+
+// decodeInto overwrites both its arguments.
+func decodeInto(item message, data []byte) error {
+	if _, isVolume := item.(*corev1.PersistentVolume); !isVolume {
+		data = withoutManagedFields(data)
 	}
-	if err := message.Unmarshal(data); err != nil {
-		return fmt.Errorf("decoding a %s: %w", kind.Kind, err)
+	item.Reset()
+	return item.Unmarshal(data)
+}
+
+// withoutManagedFields cuts out the largest part of most objects, in place. It leaves any fault for Unmarshal to find.
+func withoutManagedFields(data []byte) []byte {
+	number, form, tagSize := protowire.ConsumeTag(data)
+	if number != objectMetadata || form != protowire.BytesType {
+		return data
 	}
-	return visit(item)
+	metadata, size := protowire.ConsumeBytes(data[tagSize:])
+	if size < 0 {
+		return data
+	}
+	kept := metadata[:0]
+	for len(metadata) > 0 {
+		number, _, length := protowire.ConsumeField(metadata)
+		if length < 0 {
+			length = len(metadata)
+		}
+		if number != metadataManagedFields {
+			kept = append(kept, metadata[:length]...)
+		}
+		metadata = metadata[length:]
+	}
+	return append(protowire.AppendBytes(data[:tagSize], kept), data[tagSize+size:]...)
 }
 
 // A fieldReader reads protobuf fields that state their length, as all those of an envelope and a list do.
