@@ -45,6 +45,10 @@ type drain struct {
 	from *object.Node
 	// disks is an engine of the drain's own, in which moved pods take room. It is made on first use.
 	disks *engine.Engine
+	// keeps has the kept room that does not count yet, because the pods so far outrank its runners.
+	keeps []engine.Keep
+	// keeping is set once some kept room counts.
+	keeping bool
 }
 
 // DrainCheck takes a node's name. all keeps Print from shortening long lists.
@@ -56,7 +60,7 @@ func (c *Cluster) DrainCheck(name string, all bool) (*DrainReport, error) {
 	if c.lacks(object.KindPod) {
 		return nil, fmt.Errorf("the node's pods are needed, but %s", c.describeLack(object.KindPod))
 	}
-	d := &drain{site: c.site(), from: node}
+	d := &drain{site: c.site(), from: node, keeps: c.Engine.Keeps()}
 	report := &DrainReport{
 		Node: node.Name, Stuck: []stuckPod{}, Movable: []movedPod{}, Ignored: []string{}, Unmanaged: []string{},
 		NotChecked: []string{"PodDisruptionBudgets"}, all: all,
@@ -79,6 +83,10 @@ func (c *Cluster) DrainCheck(name string, all bool) (*DrainReport, error) {
 		return nil, err
 	}
 	for _, pod := range queue {
+		if runner := d.pods[object.Key{Namespace: pod.Namespace, Name: pod.Runner}]; leaving[runner] && withJob(runner) != runner {
+			continue // It ends with its runner, and the next runner is moved with room for its job.
+		}
+		d.keepFrom(pod)
 		if err := d.move(pod, report); err != nil {
 			return nil, err
 		}
@@ -96,7 +104,7 @@ func (c *Cluster) DrainCheck(name string, all bool) (*DrainReport, error) {
 func (d *drain) hardestFirst(leaving map[*object.Pod]bool) (queue []*object.Pod, _ error) {
 	choices, disk := map[*object.Pod]int{}, map[*object.Pod]uint64{}
 	for pod := range leaving {
-		t, err := d.try(imagine(pod), pod.Key)
+		t, err := d.try(imagine(withJob(pod)), pod.Key)
 		if err != nil {
 			return nil, err
 		}
@@ -117,9 +125,33 @@ func (d *drain) hardestFirst(leaving map[*object.Pod]bool) (queue []*object.Pod,
 	return queue, nil
 }
 
+// withJob is a runner that requests its job's room as well. Any other pod is returned as it is.
+func withJob(pod *object.Pod) *object.Pod {
+	job, _ := pod.Job() // A bad value keeps no room.
+	if job == (object.Resources{}) {
+		return pod
+	}
+	both := *pod
+	both.Requests, both.JobRequests = pod.Requests.Plus(job), ""
+	return &both
+}
+
+// keepFrom takes the room that runners keep from the pod. Pods come in falling order of priority.
+func (d *drain) keepFrom(pod *object.Pod) {
+	d.keeping = d.keeping || withJob(pod) != pod
+	d.keeps = slices.DeleteFunc(d.keeps, func(k engine.Keep) bool {
+		if k.Priority < pod.Priority {
+			return false
+		}
+		d.occupancy.Keep(k.Left, d.named[named(k.Node)])
+		d.keeping = true
+		return true
+	})
+}
+
 // move puts a pod on the node that it fills best, or reports it as stuck.
 func (d *drain) move(pod *object.Pod, report *DrainReport) error {
-	t, err := d.try(imagine(pod), pod.Key)
+	t, err := d.try(imagine(withJob(pod)), pod.Key)
 	if err != nil {
 		return err
 	}
@@ -156,7 +188,11 @@ func (d *drain) move(pod *object.Pod, report *DrainReport) error {
 	case len(verdicts) == 0:
 		report.Stuck = append(report.Stuck, stuckPod{Pod: pod.String(), Reason: "there is no other node"})
 	default:
-		report.Stuck = append(report.Stuck, stuckPod{Pod: pod.String(), Reason: t.diagnose(verdicts).Cause})
+		reason := t.diagnose(verdicts).Cause
+		if d.keeping {
+			reason += ", counting the room for runners' jobs"
+		}
+		report.Stuck = append(report.Stuck, stuckPod{Pod: pod.String(), Reason: reason})
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -49,5 +50,28 @@ func TestNodesAndFitShowKeptRoom(t *testing.T) {
 			t.Fatal(err)
 		}
 		expectWords(t, report, want, "counting the room for runners' jobs")
+	}
+}
+
+func TestDrainCheckRespectsKeptRoom(t *testing.T) {
+	for name, tc := range map[string]struct {
+		leaving scene
+		to      string
+	}{
+		"a pod that needs the kept room":   {scene{podOf{on: "c", cpu: "3"}.String()}, ""},
+		"one with a higher priority":       {scene{podOf{on: "c", cpu: "3", spec: "priority: 1"}.String()}, "a"},
+		"one that fits beside it":          {scene{podOf{on: "c", cpu: "2"}.String()}, "b"},
+		"a runner whose job fits nowhere":  {scene{podOf{on: "c", cpu: "1", metadata: wantsTwo}.String()}, ""},
+		"a runner whose job moves with it": {scene{nodeWith("d", 100), podOf{on: "c", cpu: "1", metadata: wantsTwo}.String(), strings.Replace(jobOn("c", "2"), "runner-pod: runner", "runner-pod: db", 1)}, "d"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, err := slices.Concat(keeping, scene{nodeWith("c", 100)}, tc.leaving).open(t, Options{}).DrainCheck("c", false)
+			if err != nil || r.OK() != (tc.to != "") || r.OK() && (len(r.Movable) != 1 || r.Movable[0].To != tc.to) {
+				t.Fatalf("got %+v, %v; want the pod to go to %q", r, err, tc.to)
+			}
+			if !r.OK() {
+				expectWords(t, r, "counting the room for runners' jobs")
+			}
+		})
 	}
 }

@@ -23,6 +23,17 @@ type resident struct {
 
 // Add puts a pod on a node.
 func (o *Occupancy) Add(pod *object.Pod, node *object.Node) {
+	o.take(node, requestsOf(pod))
+	o.byNamespace[pod.Namespace] = append(o.byNamespace[pod.Namespace], resident{pod, node})
+	o.repel(pod, node)
+}
+
+// Keep takes CPU and memory on a node for a pod that is yet to come.
+func (o *Occupancy) Keep(room object.Resources, node *object.Node) {
+	o.take(node, []object.Amount{{Name: corev1.ResourceCPU, Value: room.MilliCPU}, {Name: corev1.ResourceMemory, Value: room.Memory}})
+}
+
+func (o *Occupancy) take(node *object.Node, amounts []object.Amount) {
 	if o.used == nil {
 		o.used, o.byNamespace, o.repelling = map[*object.Node]map[corev1.ResourceName]int64{}, map[string][]resident{}, map[string]*repulsion{}
 	}
@@ -31,11 +42,9 @@ func (o *Occupancy) Add(pod *object.Pod, node *object.Node) {
 		used = map[corev1.ResourceName]int64{}
 		o.used[node] = used
 	}
-	for _, amount := range requestsOf(pod) {
+	for _, amount := range amounts {
 		used[amount.Name] = min(used[amount.Name]+amount.Value, math.MaxInt64/2)
 	}
-	o.byNamespace[pod.Namespace] = append(o.byNamespace[pod.Namespace], resident{pod, node})
-	o.repel(pod, node)
 }
 
 func requestsOf(pod *object.Pod) []object.Amount {
