@@ -20,6 +20,8 @@ type computeNeed struct {
 	left object.Resources
 	// follows is set if the pod is to go home whenever it can.
 	follows bool
+	// binds is set if the pod is about to be bound, rather than to preempt or to be explained.
+	binds bool
 	// self is the pod's own hold. below has those of runners with a lower priority, whose jobs do not keep it out.
 	self  *ledger.Hold
 	below []*ledger.Hold
@@ -74,6 +76,9 @@ func (n *computeNeed) fit(node *state.Node, held ledger.Held) placement.Reason {
 	others := kept
 	if node == n.home {
 		wants, others = wants.Beyond(n.left), kept.Beyond(n.left)
+	} else if n.binds {
+		// What jobs have taken is guarded too: kube-scheduler may not have seen one that came with nodeName.
+		others = node.AskedFrom(n.priority)
 	}
 	free := node.Object.Allocatable.Minus(node.Bound).Minus(kept)
 	lacks := func(free, guarded object.Resources) bool {

@@ -118,6 +118,19 @@ func TestKeptRoom(t *testing.T) {
 	}
 }
 
+// A job with nodeName can reach berth first, and then kube-scheduler offers a node that is full.
+func TestRoomThatAJobHasJustTakenIsNotGivenAway(t *testing.T) {
+	s := begin(t, defaults(), machine("a", 5), machine("b", 5), on(runnerOf("runner"), "a"), on(jobOf("runner", "job", 3), "a"))
+	app := asking("app", 2)
+	s.try(app, "a"+keptFromTwo+", b", "a", "b")
+
+	// Nothing is left to keep, so victims are kube-scheduler's to choose.
+	s.expect(request(Preempt, app, "a"), "a")
+
+	// The runner's next pod can come before berth has seen the last one go.
+	s.try(jobOf("runner", "step", 3), "a, b"+goesHome, "a", "b")
+}
+
 func TestStoragePodHoldsItsCPUWhileItsVolumeIsMade(t *testing.T) {
 	s := begin(t, defaults(), machine("a", 5), machine("b", 5), runnerOf("runner"))
 	pod, claim := s.pending("app")

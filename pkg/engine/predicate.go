@@ -24,6 +24,9 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	if d.empty() {
 		return Decision{}, 0
 	}
+	if d.compute != nil {
+		d.compute.binds = true
+	}
 	// A pod that only states its demand in annotations has nothing to hold it by.
 	hasClaims := len(d.needs) > 0 && len(pod.Volumes) > 0
 	if holds = holds && (len(pod.Volumes) > 0 || d.compute != nil); mayHold && !holds && d.obstacle.Reason == placement.Fits && (hasClaims || d.compute != nil) {

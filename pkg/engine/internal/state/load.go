@@ -32,6 +32,16 @@ func (n *Node) KeptFrom(priority int32) (kept object.Resources) {
 	return kept
 }
 
+// AskedFrom is KeptFrom with the part that jobs already use.
+func (n *Node) AskedFrom(priority int32) (asked object.Resources) {
+	for i := range n.Keeps {
+		if n.Keeps[i].Priority >= priority {
+			asked = asked.Plus(n.Keeps[i].Job)
+		}
+	}
+	return asked
+}
+
 // KeepOf is nil if the runner keeps nothing here.
 func (n *Node) KeepOf(runner object.Key) *Keep {
 	if i := slices.IndexFunc(n.Keeps, func(k Keep) bool { return k.Runner == runner }); i >= 0 {
