@@ -48,8 +48,8 @@ type Node struct {
 	// Refuses has the driver turn down every new volume, whatever room it shows.
 	Refuses bool
 	Labels  map[string]string
-	// CPU is 100 if empty.
-	CPU string
+	// CPU is 100 and Memory 1Ti if empty.
+	CPU, Memory string
 	// Hostname is the label's value: the name if empty, and no label if "-".
 	Hostname string
 	// Unannotated leaves out TopoLVM's annotations.
@@ -73,7 +73,7 @@ func Nodes(count int, template Node, vary func(i int, node *Node)) []Node {
 // Object is the Kubernetes object.
 func (n Node) Object() *corev1.Node {
 	allocatable := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse(cmp.Or(n.CPU, "100")), corev1.ResourceMemory: resource.MustParse("1Ti"), corev1.ResourcePods: resource.MustParse("1000"),
+		corev1.ResourceCPU: resource.MustParse(cmp.Or(n.CPU, "100")), corev1.ResourceMemory: resource.MustParse(cmp.Or(n.Memory, "1Ti")), corev1.ResourcePods: resource.MustParse("1000"),
 	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{topologyKey: n.Name}, Annotations: map[string]string{}},
@@ -180,7 +180,8 @@ type Pod struct {
 	Annotated Disk
 	// Unmarked leaves out TopoLVM's resource and annotations.
 	Unmarked bool
-	CPU      string
+	// CPU and Memory are its requests.
+	CPU, Memory string
 	// On is the node that the pod already runs on, and Prefers one that it has an affinity for.
 	On, Prefers string
 	// Runner makes it a job pod.
@@ -216,6 +217,9 @@ func (p Pod) Object() *corev1.Pod {
 	container := corev1.Container{Name: "main", Image: "none", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}}
 	if p.CPU != "" {
 		container.Resources.Requests[corev1.ResourceCPU] = resource.MustParse(p.CPU)
+	}
+	if p.Memory != "" {
+		container.Resources.Requests[corev1.ResourceMemory] = resource.MustParse(p.Memory)
 	}
 	for name, value := range p.Env {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
