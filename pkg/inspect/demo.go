@@ -30,7 +30,7 @@ func Demo(w io.Writer, policy placement.Policy) ([]object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy.Legacy = false // The sample has today's names.
+	policy.Legacy = false                                                                                      // The sample has today's names.
 	c := &Cluster{objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy, holdsSeen: true} // No other berth has any.
 	p := text.NewPrinter(w)
 

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/pkg/internal/hooks"
 	"github.com/berth/berth/pkg/placement"
 )
 
@@ -23,7 +24,7 @@ type Pod struct {
 	Capacity map[string]string
 	// Requested lists the TopoLVM domains whose capacity resource a container asks for.
 	Requested []placement.Domain
-	// Runner is the pod's placement.RunnerLabel, and SameNode its placement.SameNodeAnnotation.
+	// Runner is the runner of a job or step pod, as in placement.RunnerLabel. SameNode is its placement.SameNodeAnnotation.
 	Runner, SameNode string
 	// Switch is a container's literal value of placement.SameNodeVariable, or nil.
 	Switch *string
@@ -146,7 +147,6 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 		NodeName:      intern(w.Spec.NodeName),
 		SchedulerName: w.Spec.SchedulerName,
 		Capacity:      capacityAnnotations(w.Metadata.Annotations),
-		Runner:        w.Metadata.Labels[placement.RunnerLabel],
 		SameNode:      w.Metadata.Annotations[placement.SameNodeAnnotation],
 		JobRequests:   ClipJobRequests(w.Metadata.Annotations[JobRequestsAnnotation]),
 		Priority:      w.Spec.Priority,
@@ -161,7 +161,11 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 	if detailed {
 		pod.Detail = w.detail(requests)
 	}
+	var workClaim string
 	for _, volume := range w.Spec.Volumes {
+		if volume.Name == hooks.WorkVolume {
+			workClaim = volume.Claim.Name
+		}
 		if template := volume.Ephemeral.Template; template != nil {
 			spec, err := template.Spec.spec(pod.Namespace)
 			if err != nil {
@@ -172,6 +176,7 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 			pod.Volumes = append(pod.Volumes, PodVolume{Name: volume.Name, Claim: volume.Claim.Name})
 		}
 	}
+	pod.Runner = hooks.Runner(w.Metadata.Labels, workClaim)
 	for _, container := range slices.Concat(w.Spec.Containers, w.Spec.InitContainers) {
 		if pod.Switch == nil {
 			pod.Switch = container.sameNodeSwitch()

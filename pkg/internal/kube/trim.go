@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth/berth/pkg/internal/hooks"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -60,7 +61,7 @@ func trimPlaced(pod *corev1.Pod) (object.Object, error) {
 	placed := &object.Pod{
 		Key:      object.Key{Namespace: pod.Namespace, Name: pod.Name},
 		NodeName: pod.Spec.NodeName,
-		Runner:   pod.Labels[placement.RunnerLabel],
+		Runner:   hooks.Runner(pod.Labels, workClaim(pod)),
 		SameNode: pod.Annotations[placement.SameNodeAnnotation],
 		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
@@ -85,4 +86,13 @@ func trimPlaced(pod *corev1.Pod) (object.Object, error) {
 		placed.Switch = whole.(*object.Pod).Switch
 	}
 	return placed, nil
+}
+
+func workClaim(pod *corev1.Pod) string {
+	for i := range pod.Spec.Volumes {
+		if volume := &pod.Spec.Volumes[i]; volume.Name == hooks.WorkVolume && volume.PersistentVolumeClaim != nil {
+			return volume.PersistentVolumeClaim.ClaimName
+		}
+	}
+	return ""
 }
