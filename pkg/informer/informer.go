@@ -43,7 +43,6 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 	if err != nil {
 		return nil, err
 	}
-	cluster.ListUncompressed()
 	in := &Informer{
 		cluster: cluster, telemetry: t, mirror: newMirror(kube.Resources(s.Domain())),
 		sink: sink, election: writer.NewElection(cluster, s, t.Log), waker: writer.NewWaker(cluster, s.WakeObject, t.Log),

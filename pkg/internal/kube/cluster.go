@@ -32,8 +32,6 @@ type Cluster struct {
 	metadata  metadata.Interface
 	host      string
 	namespace string
-	// uncompressed is set if lists are not to be compressed.
-	uncompressed bool
 }
 
 // Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing.
@@ -72,9 +70,6 @@ func ConnectTo(kubeconfig, contextName string) (*Cluster, error) {
 	}
 	return c, nil
 }
-
-// ListUncompressed is for a client inside the cluster, where compressing a list takes the API server longer than sending it.
-func (c *Cluster) ListUncompressed() { c.uncompressed = true }
 
 // Namespace is the kubeconfig's current namespace.
 func (c *Cluster) Namespace() string { return c.namespace }

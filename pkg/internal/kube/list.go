@@ -63,11 +63,7 @@ func (c *Cluster) visitPage(ctx context.Context, r Resource, options metav1.List
 		}
 		return visitWhole(list, visit)
 	}
-	request := client.Get().Resource(r.Resource).VersionedParams(&options, metav1.ParameterCodec)
-	if c.uncompressed {
-		request.SetHeader("Accept-Encoding", "identity")
-	}
-	body, err := request.Stream(ctx)
+	body, err := client.Get().Resource(r.Resource).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
 	if err != nil {
 		return page{}, err
 	}
