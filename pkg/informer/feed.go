@@ -27,7 +27,9 @@ const (
 type feed struct {
 	*Informer
 	// stream is nil until the next sync.
-	stream        *events.Stream
+	stream *events.Stream
+	// sync is nil unless the stream's sync has begun and not ended.
+	sync          *syncProgress
 	lastHeartbeat pace.LastTime
 	// announced is the owner in the last heartbeat.
 	announced events.Owner
@@ -36,22 +38,31 @@ type feed struct {
 	wellSince time.Time
 }
 
+type syncProgress struct {
+	started time.Time
+	events  int
+}
+
 func (f *feed) run(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
+		changed := f.mirror.changed
+		if f.sync != nil {
+			changed = nil // Nothing takes effect before the sync's end, so batches may as well be full.
+		}
 		select {
 		case <-ctx.Done():
 			f.signOff(ctx)
 			return
 		case <-ticker.C:
-		case <-f.mirror.changed:
+		case <-changed:
 		}
 		if err := f.step(ctx); err != nil && ctx.Err() == nil {
 			if !errors.Is(err, errOverdue) {
 				f.telemetry.Log.Warn("starting a new stream", zap.Error(err))
 			}
-			f.stream = nil
+			f.stream, f.sync = nil, nil
 			if errors.Is(err, events.ErrInvalid) {
 				pace.Sleep(ctx, 5*time.Second)
 			}
@@ -76,22 +87,28 @@ func (f *feed) step(ctx context.Context) error {
 	healthy := f.healthy(time.Now())
 	updates, continuous := f.mirror.takeChanges()
 	if !continuous {
-		f.stream = nil
+		f.stream, f.sync = nil, nil
 	}
-	syncing := f.stream == nil
-	if syncing {
-		if !healthy {
+	if f.stream == nil {
+		// The function can read the first objects while the rest are being listed.
+		if !healthy && !f.mirror.firstListing() {
 			return nil
 		}
-		f.stream, updates = events.NewStream("sidecar"), f.mirror.takeAll()
+		f.stream, f.sync, updates = events.NewStream("sidecar"), &syncProgress{started: time.Now()}, f.mirror.takeAll()
+	}
+	synced := healthy && f.sync != nil
+	if synced {
+		updates = append(updates, update{eventType: events.SyncEnd})
 	}
 	// A heartbeat vouches for all before it. One ends each sync, so that no function
 	// has a snapshot without knowing whether it shares the ledger.
-	beat := healthy && (syncing || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Owner() != f.announced)
+	beat := healthy && (synced || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Owner() != f.announced)
 	if beat {
 		updates = append(updates, update{eventType: events.Heartbeat})
 	}
-	started, count := time.Now(), len(updates)
+	if f.sync != nil {
+		f.sync.events += len(updates)
+	}
 	for len(updates) > 0 {
 		var batch []event.Event
 		batch, updates = f.nextBatch(updates)
@@ -103,8 +120,9 @@ func (f *feed) step(ctx context.Context) error {
 	if beat {
 		f.election.Acknowledged()
 	}
-	if syncing {
-		f.telemetry.Log.Info("synced", zap.Int("events", count), zap.Duration("took", time.Since(started)))
+	if synced {
+		f.telemetry.Log.Info("synced", zap.Int("events", f.sync.events), zap.Duration("took", time.Since(f.sync.started)))
+		f.sync = nil
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/pkg/internal/pace"
@@ -63,6 +64,13 @@ func (m *mirror) requiredCurrent(now time.Time) bool {
 		}
 	}
 	return true
+}
+
+// firstListing reports whether objects are arriving for the first time, and more are to come.
+func (m *mirror) firstListing() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.ContainsFunc(m.tables, func(t *table) bool { return !t.complete && t.state == opening && len(t.objects) > 0 })
 }
 
 // reviewOptional begins and ends outages, and reports whether a heartbeat can vouch for the optional kinds.

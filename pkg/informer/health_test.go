@@ -31,6 +31,8 @@ var (
 	err403 = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("denied"))
 	err404 = apierrors.NewNotFound(schema.GroupResource{}, "")
 	err500 = apierrors.NewInternalError(errors.New("broken"))
+	// errSlow has a list show an object for 5 s and then fail. The next list no longer has it.
+	errSlow = errors.New("slow")
 )
 
 // A rig runs watchers and a feed between a model of the API server and a model of the function.
@@ -85,7 +87,13 @@ func rigged(t *testing.T, kind object.Kind, first error, scenario func(*rig)) {
 func (r *rig) Visit(_ context.Context, resource kube.Resource, visit func(runtime.Object) error) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.failures[resource.Kind]; err != nil {
+	if err := r.failures[resource.Kind]; errors.Is(err, errSlow) {
+		r.failures[resource.Kind] = nil
+		r.mu.Unlock()
+		defer r.mu.Lock()
+		defer time.Sleep(5 * time.Second)
+		return "", errors.Join(err, visit(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "early"}}))
+	} else if err != nil {
 		return "", err
 	}
 	return "1", visit(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "one"}})
@@ -108,7 +116,7 @@ func (r *rig) apply(batch events.Batch) bool {
 	for _, change := range batch.Changes {
 		switch change.Op {
 		case engine.Begin:
-			r.known, r.syncs = map[string]bool{}, r.syncs+1
+			r.known = map[string]bool{}
 		case engine.Put, engine.Delete:
 			r.known[string(change.Object.Kind())+" "+change.Object.ID().Name] = change.Op == engine.Put
 		case engine.Heartbeat:
@@ -117,6 +125,7 @@ func (r *rig) apply(batch events.Batch) bool {
 			}
 			r.lastHeartbeat = time.Now()
 		case engine.End:
+			r.syncs++
 		}
 	}
 	return false
@@ -200,6 +209,23 @@ func TestKindWhoseCRDIsGoneIsEmpty(t *testing.T) {
 
 func TestFailingKindDoesNotBlockTheFirstSync(t *testing.T) {
 	rigged(t, object.KindVolumeSnapshot, err500, func(r *rig) { r.expectAfter(2*time.Second, "Outage VolumeSnapshot") })
+}
+
+func TestFirstSyncBeginsWhileListingAndEndsAfter(t *testing.T) {
+	rigged(t, object.KindDriver, errSlow, func(r *rig) {
+		time.Sleep(4 * time.Second)
+		r.with(func() {
+			if !r.known["CSIDriver early"] || r.syncs > 0 || !r.lastHeartbeat.IsZero() {
+				t.Errorf("during the list, the function has %v, %d syncs and a heartbeat at %v", r.known, r.syncs, r.lastHeartbeat)
+			}
+		})
+		r.expectAfter(3*time.Second, "CSIDriver one")
+		r.with(func() {
+			if r.syncs != 1 {
+				t.Errorf("%d syncs have ended, want 1", r.syncs)
+			}
+		})
+	})
 }
 
 func TestAbsentKindIsRetriedQuicklyAtFirst(t *testing.T) {

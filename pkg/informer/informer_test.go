@@ -50,7 +50,7 @@ func TestMirrorCoalescesPutsAndSendsDeletionsFirst(t *testing.T) {
 	put := func(t *table, data string) { m.see(t, sighting{key: data[:1], data: []byte(data)}) }
 	put(nodes, "a1")
 	put(nodes, "b1")
-	if all := m.takeAll(); len(all) != 4 {
+	if all := m.takeAll(); len(all) != 3 {
 		t.Errorf("the state is %q", all)
 	}
 	put(nodes, "a2")

@@ -130,11 +130,11 @@ func (m *mirror) endList(t *table) {
 	}
 }
 
-// takeAll returns the whole state, from which later changes are counted.
+// takeAll begins a sync with the whole state, from which later changes are counted.
 func (m *mirror) takeAll() []update {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	size := 3 // The sync's two ends and a heartbeat.
+	size := 3 // The sync's two ends and a heartbeat, of which the feed adds the last two.
 	for _, t := range m.tables {
 		size += len(t.objects) + 1
 	}
@@ -149,7 +149,7 @@ func (m *mirror) takeAll() []update {
 		}
 	}
 	m.streaming, m.deletes = true, 0
-	return append(updates, update{eventType: events.SyncEnd})
+	return updates
 }
 
 // takeChanges returns what has changed since the last take. It is false if only takeAll will do.

@@ -4,14 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	. "github.com/berth/berth/tests/internal/cluster"
 )
-
-var syncedLine = regexp.MustCompile(`"synced".*"took":"([^"]+)"`)
 
 // With EARLIER naming another berth binary, the two take turns on the same cluster.
 func BenchmarkRatioMemory(b *testing.B) {
@@ -40,9 +38,8 @@ func startUp(b *testing.B, c *Cluster, name, binary string) []float64 {
 	measure := func(when string, start func()) float64 {
 		started, serverBefore, etcdBefore := time.Now(), c.APIServer.CPU(), c.Etcd.CPU()
 		start()
-		var took [][]string
 		Eventually(b, func() error {
-			if took = syncedLine.FindAllStringSubmatch(berth.Sidecar.Log(), -1); len(took) <= syncs {
+			if strings.Count(berth.Sidecar.Log(), `"synced"`) <= syncs {
 				return errors.New("the sidecar has not synced")
 			}
 			return nil
@@ -50,10 +47,8 @@ func startUp(b *testing.B, c *Cluster, name, binary string) []float64 {
 		ready := time.Since(started).Seconds()
 		berth.WaitMetric(runningPods, "berth_snapshot_objects", `"Pod"`)
 		berth.WaitMetric(50_000, "berth_snapshot_objects", `"PersistentVolumeClaim"`)
-		stream, err := time.ParseDuration(took[syncs][1])
-		Must(b, err)
-		fmt.Printf("  %-22s ready after %4.1f s, %.1f s after the stream opened; peaks: function %3.0f MiB, sidecar %3.0f MiB\n",
-			when, ready, stream.Seconds(), berth.Function.Memory("VmHWM"), berth.Sidecar.Memory("VmHWM"))
+		fmt.Printf("  %-22s ready after %4.1f s; peaks: function %3.0f MiB, sidecar %3.0f MiB\n",
+			when, ready, berth.Function.Memory("VmHWM"), berth.Sidecar.Memory("VmHWM"))
 		fmt.Printf("  %-22s CPU seconds: sidecar %.1f, function %.1f, API server %.1f, etcd %.1f\n", "",
 			(berth.Sidecar.CPU() - sidecarBefore).Seconds(), (berth.Function.CPU() - functionBefore).Seconds(),
 			(c.APIServer.CPU() - serverBefore).Seconds(), (c.Etcd.CPU() - etcdBefore).Seconds())
