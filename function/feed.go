@@ -66,6 +66,7 @@ func (s *service) apply(batch events.Batch) (wake bool) {
 	}
 	s.engine.Apply(batch.Changes...)
 	s.outages.follow(batch.Changes)
+	s.collector.follow(batch.Changes)
 	switch s.ownership.role(now) {
 	case roleAlone, roleOwner, roleFallback:
 		owed := s.wakeOwed.Swap(false) || batch.Beat && s.ownership.inHandOver(now)

@@ -50,6 +50,7 @@ type service struct {
 	ownership ownership
 	deferrals deferrals
 	outages   *outages
+	collector resyncCollector
 	// heartbeat is the last one, or nil.
 	heartbeat atomic.Pointer[heartbeat]
 	// wakeOwed is set for pods that were deferred without the engine's knowledge.
