@@ -3,6 +3,7 @@ package object
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,6 +17,7 @@ type Node struct {
 	Labels map[string]string
 	// Capacity is the capacity annotations of either TopoLVM domain.
 	Capacity    map[string]string
+	Created     time.Time
 	Allocatable Resources
 	Taints      []corev1.Taint
 	// Unschedulable is set while the node is cordoned.
@@ -39,7 +41,7 @@ type wireNode struct {
 }
 
 func (w wireNode) object() (Object, error) {
-	node := &Node{Key: w.Metadata.clusterWide(), Capacity: capacityAnnotations(w.Metadata.Annotations)}
+	node := &Node{Key: w.Metadata.clusterWide(), Capacity: capacityAnnotations(w.Metadata.Annotations), Created: timeOf(w.Metadata.CreationTimestamp)}
 	allocatable := w.Status.Allocatable.list()
 	node.Allocatable, node.Taints, node.Unschedulable = ResourcesOf(allocatable), w.Spec.Taints, w.Spec.Unschedulable
 	if pods, stated := allocatable[corev1.ResourcePods]; stated {
@@ -60,6 +62,7 @@ func (n *Node) encode() ([]byte, error) {
 		w.Status.Allocatable = n.Allocatable.wire()
 	}
 	w.Metadata.Labels, w.Metadata.Annotations = n.Labels, n.Capacity
+	w.Metadata.CreationTimestamp = stampOf(n.Created)
 	return json.Marshal(w)
 }
 

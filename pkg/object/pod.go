@@ -30,6 +30,8 @@ type Pod struct {
 	Switch *string
 	// JobRequests is the pod's JobRequestsAnnotation.
 	JobRequests string
+	// Backlog is nil unless the pod is pending, and has claims or JobRequests.
+	Backlog *Backlog
 
 	// Requests is what the pod takes of its node, unless it is Finished.
 	Requests Resources
@@ -187,7 +189,9 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 			}
 		}
 	}
-	slices.Sort(pod.Requested)
+	if slices.Sort(pod.Requested); detailed {
+		pod.Backlog = w.backlog(pod)
+	}
 	return pod, nil
 }
 
@@ -218,6 +222,9 @@ func (p *Pod) encode() ([]byte, error) {
 	w.Spec.Priority, w.Spec.Affinity, w.Spec.Spread, w.Status.NominatedNode = p.Priority, p.Affinity, p.Spread, p.NominatedNode
 	if w.Spec.NodeSelector, w.Spec.Tolerations = p.NodeSelector, p.Tolerations; p.Finished {
 		w.Status.Phase = corev1.PodSucceeded
+	}
+	if p.Backlog != nil {
+		p.Backlog.encode(&w)
 	}
 	for _, volume := range p.Volumes {
 		out := wirePodVolume{Name: volume.Name}

@@ -43,6 +43,23 @@ type StorageClass struct {
 // Topologies selects the nodes that match any of its terms.
 type Topologies []corev1.TopologySelectorTerm
 
+// Selector is nil if the topologies are.
+func (t *Topologies) Selector() *corev1.NodeSelector {
+	if t == nil {
+		return nil
+	}
+	selector := &corev1.NodeSelector{}
+	for _, allowed := range *t {
+		var term corev1.NodeSelectorTerm
+		for _, label := range allowed.MatchLabelExpressions {
+			term.MatchExpressions = append(term.MatchExpressions,
+				corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: slices.Clone(label.Values)})
+		}
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, term)
+	}
+	return selector
+}
+
 // A Parameter is one of a StorageClass's. Its Key is in lower case.
 type Parameter struct{ Key, Value string }
 

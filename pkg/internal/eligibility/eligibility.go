@@ -3,8 +3,6 @@
 package eligibility
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -118,17 +116,5 @@ func VolumeReach(volume *object.Volume) Reach {
 
 // ClassReach is the nodes for which a StorageClass may make volumes.
 func ClassReach(class *object.StorageClass) Reach {
-	if class.Topologies == nil {
-		return Reach{}
-	}
-	required := &corev1.NodeSelector{}
-	for _, allowed := range *class.Topologies {
-		var term corev1.NodeSelectorTerm
-		for _, label := range allowed.MatchLabelExpressions {
-			term.MatchExpressions = append(term.MatchExpressions,
-				corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: slices.Clone(label.Values)})
-		}
-		required.NodeSelectorTerms = append(required.NodeSelectorTerms, term)
-	}
-	return selecting(required)
+	return selecting(class.Topologies.Selector())
 }

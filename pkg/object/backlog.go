@@ -1,0 +1,86 @@
+package object
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/pkg/placement"
+)
+
+// A Backlog is what tells whether a new node would help a pending pod that has claims, or is a runner.
+type Backlog struct {
+	Since   time.Time
+	Verdict Verdict
+	// Labels has only those that the pod's own required anti-affinity looks at.
+	Labels map[string]string
+}
+
+// A Verdict is the gist of kube-scheduler's last word on a pod. Its message itself is not kept.
+type Verdict string
+
+// The verdicts.
+const (
+	Untried Verdict = ""
+	// LacksRoom says that some node passed kube-scheduler's other filters, but lacked disk or room for a job.
+	LacksRoom   Verdict = "berth.local/LacksRoom"
+	LacksOthers Verdict = "Unschedulable"
+)
+
+// roomWords are berth's reasons that more room would remove, and kube-scheduler's own for CSIStorageCapacity.
+var roomWords = []placement.Reason{
+	placement.OutOfSpace, placement.NoAnnotation, placement.NoCapacity, placement.OverMaximum, placement.Promised, placement.NotReady,
+	placement.NoRoomForJob, placement.KeptForJob, placement.ComputePromised, "did not have enough free storage",
+}
+
+// RequiredAntiAffinity is the terms that keep the pod away from others.
+func (p *Pod) RequiredAntiAffinity() []corev1.PodAffinityTerm {
+	if p.Affinity == nil || p.Affinity.PodAntiAffinity == nil {
+		return nil
+	}
+	return p.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
+func (w *wirePod) backlog(pod *Pod) *Backlog {
+	if pod.NodeName != "" || len(pod.Volumes) == 0 && pod.JobRequests == "" {
+		return nil
+	}
+	b := Backlog{Since: timeOf(w.Metadata.CreationTimestamp)}
+	for _, c := range w.Status.Conditions {
+		switch {
+		case c.Type != string(corev1.PodScheduled) || c.Status == corev1.ConditionTrue:
+		case w.Metadata.DeletionTimestamp == "" && (c.Reason == string(LacksRoom) ||
+			slices.ContainsFunc(roomWords, func(words placement.Reason) bool { return strings.Contains(c.Message, string(words)) })):
+			b.Verdict = LacksRoom
+		default:
+			b.Verdict = LacksOthers
+		}
+	}
+	for _, term := range pod.RequiredAntiAffinity() {
+		if term.LabelSelector == nil {
+			continue
+		}
+		for key := range term.LabelSelector.MatchLabels {
+			b.Labels = with(b.Labels, key, w.Metadata.Labels[key])
+		}
+		for _, match := range term.LabelSelector.MatchExpressions {
+			b.Labels = with(b.Labels, match.Key, w.Metadata.Labels[match.Key])
+		}
+	}
+	if b.Since.IsZero() && b.Verdict == Untried && b.Labels == nil {
+		return nil
+	}
+	return &b
+}
+
+func (b *Backlog) encode(w *wirePod) {
+	w.Metadata.CreationTimestamp = stampOf(b.Since)
+	for key, value := range b.Labels {
+		w.Metadata.Labels = with(w.Metadata.Labels, key, value)
+	}
+	if b.Verdict != Untried {
+		w.Status.Conditions = []wireCondition{{Type: string(corev1.PodScheduled), Status: corev1.ConditionFalse, Reason: string(b.Verdict)}}
+	}
+}
