@@ -39,7 +39,8 @@ type Config struct {
 
 // An Engine is safe for concurrent use.
 type Engine struct {
-	clock func() time.Time
+	clock   func() time.Time
+	planner planner
 
 	// mu guards everything below.
 	mu     sync.Mutex

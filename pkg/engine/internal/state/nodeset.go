@@ -53,3 +53,11 @@ func (s NodeSet) Union(other NodeSet) NodeSet {
 	}
 	return union
 }
+
+// Count is the number of ids.
+func (s NodeSet) Count() (count int) {
+	for _, word := range s {
+		count += bits.OnesCount64(word)
+	}
+	return count
+}

@@ -1,0 +1,95 @@
+package growth
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ask describes the first new nodes, those for the pods of the highest priority before the others.
+func (r *round) ask(bins []*bin) {
+	priority := func(b *bin) int32 {
+		return slices.MaxFunc(b.pods, func(x, y *member) int { return cmp.Compare(x.Priority, y.Priority) }).Priority
+	}
+	slices.SortStableFunc(bins, func(a, b *bin) int { return cmp.Compare(priority(b), priority(a)) })
+	for _, b := range bins[:min(len(bins), r.Limit)] {
+		r.plan.Placeholders = append(r.plan.Placeholders, r.placeholderFor(b))
+	}
+}
+
+func (r *round) placeholderFor(b *bin) Placeholder {
+	p := Placeholder{Tolerations: b.shapes[0].tolerations}
+	for _, requirement := range b.match {
+		p.Match = appendNew(p.Match, requirement)
+	}
+	for _, m := range b.pods {
+		p.Requests = p.Requests.Plus(m.requests())
+		for _, term := range m.RequiredAntiAffinity() {
+			// A new node has no pods, but its zone may have.
+			term = corev1.PodAffinityTerm{LabelSelector: term.LabelSelector, Namespaces: m.namespacesOf(term), NamespaceSelector: term.NamespaceSelector, TopologyKey: term.TopologyKey}
+			text, _ := json.Marshal(term) // It always marshals.
+			if _, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil && term.TopologyKey != corev1.LabelHostname && len(text) < maxShapeBytes && len(p.AntiAffinity) < maxShapes {
+				p.AntiAffinity = appendNew(p.AntiAffinity, term)
+			}
+		}
+	}
+	if pools, narrows := r.poolsWithDisk(b, r.matching(p.Match)); narrows {
+		p.Match = append(p.Match, pools)
+	}
+	for _, node := range r.matching(p.Match) {
+		// The autoscaler must go on seeing a use for a new node until that shows its disk, or it removes the node again.
+		awaited := slices.ContainsFunc(b.pods, func(m *member) bool { return r.isNew(node, m.Patience) && !node.publishes(m.Pod) })
+		if hostname := node.Labels[corev1.LabelHostname]; !awaited && hostname != "" {
+			p.Exclude = append(p.Exclude, hostname)
+		}
+		for _, m := range b.pods {
+			r.noteAsked(m, node)
+		}
+	}
+	return p
+}
+
+func appendNew[T corev1.NodeSelectorRequirement | corev1.PodAffinityTerm](list []T, item T) []T {
+	if slices.ContainsFunc(list, func(other T) bool { return reflect.DeepEqual(item, other) }) {
+		return list
+	}
+	return append(list, item)
+}
+
+func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*Node) {
+	reach := reachOf(corev1.NodeSelectorTerm{MatchExpressions: match})
+	for i := range r.nodes {
+		if len(match) == 0 || reach.Has(r.nodes[i].Node) {
+			nodes = append(nodes, &r.nodes[i])
+		}
+	}
+	return nodes
+}
+
+// poolsWithDisk keeps the autoscaler from choosing a cheaper group of nodes that has no such disk.
+// It narrows nothing if all groups have it, or if some node with the disk is in no group.
+func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorRequirement, narrows bool) {
+	var with, without []*Node
+	for _, node := range nodes {
+		if !slices.ContainsFunc(b.pods, func(m *member) bool { return !node.publishes(m.Pod) }) {
+			with = append(with, node)
+		} else if !r.isNew(node, b.pods[0].Patience) {
+			without = append(without, node)
+		}
+	}
+	for _, label := range r.PoolLabels {
+		pools = corev1.NodeSelectorRequirement{Key: label, Operator: corev1.NodeSelectorOpIn}
+		for _, node := range with {
+			pools.Values = append(pools.Values, node.Labels[label])
+		}
+		slices.Sort(pools.Values)
+		if pools.Values = slices.Compact(pools.Values); len(with) > 0 && len(without) > 0 && pools.Values[0] != "" {
+			return pools, true
+		}
+	}
+	return pools, false
+}

@@ -1,0 +1,98 @@
+package growth
+
+import (
+	"slices"
+	"time"
+)
+
+// brakeLife is the least that a brake lasts. It also lasts for as long as any of the pods that it first stopped is pending.
+const brakeLife = time.Hour
+
+// A request is what is remembered of a shape for which nodes have been asked.
+type request struct {
+	since time.Time
+	// nodes has the names of the new nodes that are taken to be the answer. answered stays set once there has been one.
+	nodes    map[string]bool
+	answered bool
+
+	braked   Outlook
+	brakedAt time.Time
+	// stopped has the UIDs of the pods that were pending then.
+	stopped map[string]bool
+}
+
+func (r *round) noteAsked(m *member, node *Node) {
+	if r.asked == nil {
+		r.asked = map[shapeKey]*request{}
+	}
+	q := r.asked[m.shape.key]
+	if q == nil {
+		q = &request{since: r.now, nodes: map[string]bool{}}
+		r.asked[m.shape.key] = q
+	}
+	// An earlier owner may have asked for a node that is older than our own request.
+	if r.isNew(node, m.Patience) && (!node.publishes(m.Pod) || node.Created.After(q.since)) {
+		q.nodes[node.Name], q.answered = true, true
+	}
+}
+
+func (r *round) unanswered(m *member) bool {
+	q := r.asked[m.shape.key]
+	return q != nil && !q.answered && r.now.Sub(q.since) >= m.Patience
+}
+
+// noteUnused follows a pod that has not gone to a node with room for it.
+func (r *round) noteUnused(m *member, node *Node) {
+	if q := r.asked[m.shape.key]; q != nil && q.nodes[node.Name] {
+		r.stop(q, m.shape, NodesUnused)
+	}
+}
+
+func (r *round) stop(q *request, s *shape, why Outlook) {
+	q.braked, q.brakedAt, q.stopped = why, r.now, map[string]bool{}
+	clear(q.nodes)
+	for _, m := range s.pods {
+		q.stopped[m.UID] = true
+	}
+}
+
+// brake judges the nodes that have come, and forgets the requests that have ended.
+func (r *round) brake(shapes map[shapeKey]*shape) {
+	for key, q := range r.asked {
+		s := shapes[key]
+		switch {
+		case q.braked == "" && s != nil:
+			r.judge(q, s)
+		case q.braked == "", r.now.Sub(q.brakedAt) >= brakeLife && (s == nil || !slices.ContainsFunc(s.pods, func(m *member) bool { return q.stopped[m.UID] })):
+			delete(r.asked, key)
+		}
+	}
+}
+
+func (r *round) judge(q *request, s *shape) {
+	first, kept := s.pods[0], map[string]bool{}
+	for i := range s.matching.All() {
+		node := &r.nodes[i]
+		// A node can come with its disk between two plans.
+		if came := q.nodes[node.Name] || node.Created.After(q.since) && s.usable.Has(i) && node.publishes(first.Pod); !came || !r.isNew(node, 3*first.Patience) {
+			continue
+		}
+		asItCame := node.emptied(&Pod{})
+		switch isNew := r.isNew(node, first.Patience); {
+		case !s.usable.Has(i) && isNew:
+			kept[node.Name] = true // Its taints may yet go.
+		case !s.usable.Has(i):
+			r.stop(q, s, NodesUnused)
+			return
+		case !node.publishes(first.Pod) && !isNew:
+			r.stop(q, s, NodesSilent)
+			return
+		case node.publishes(first.Pod) && !slices.ContainsFunc(s.pods, func(m *member) bool { return asItCame.fits(m.Pod) }):
+			r.stop(q, s, NodesTooSmall)
+			return
+		default:
+			kept[node.Name] = true
+		}
+	}
+	q.nodes = kept
+}

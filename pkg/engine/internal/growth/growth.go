@@ -1,0 +1,102 @@
+// Package growth works out how many new nodes the pending pods need that only berth keeps out. It
+// works on a copy of the engine's state, outside its lock. Nodes cost money, so every doubt is settled
+// towards fewer of them. docs/autoscaling.md has the rules.
+package growth
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/object"
+)
+
+// A Node is a copy of one node's room. Plan changes it.
+type Node struct {
+	*object.Node
+	// Unbound is the CPU and memory that an autoscaler sees free, and Free the part of it that is not kept.
+	Unbound, Free object.Resources
+	// Disks has the pools that the node publishes. Two names for one disk share it.
+	Disks map[state.Pool]*Disk
+}
+
+// A Disk is bytes.
+type Disk struct{ Room, Total uint64 }
+
+// A Pod is a pending pod that needs disk, or room for its job.
+type Pod struct {
+	*object.Pod
+	Needs []Need
+	Job   object.Resources
+	// Reach has the conditions on nodes that come from its volumes and their classes.
+	Reach []*corev1.NodeSelector
+	// Tied is set if a volume or a source leaves the pod only nodes that exist.
+	Tied bool
+	// Patience is how long a new node may take to publish what the pod needs.
+	Patience time.Duration
+}
+
+// A Need is the demand on one pool.
+type Need struct {
+	Pool  state.Pool
+	Class string
+	Bytes uint64
+	// NewDisk is the free disk of a new node, or 0 if that is to be learned from the others.
+	NewDisk uint64
+}
+
+// An Outlook is what new nodes can do for a pod that does not fit.
+type Outlook string
+
+// The outlooks. A pod that fits, or that something else keeps out, has none.
+const (
+	Helps    Outlook = "helps"
+	TooLarge Outlook = "too_large"
+	Tied     Outlook = "tied"
+	// The brake has stopped asking for these.
+	NodesTooSmall Outlook = "nodes_too_small"
+	NodesSilent   Outlook = "nodes_silent"
+	NodesUnused   Outlook = "nodes_unused"
+)
+
+// Braked reports whether the brake has stopped asking for nodes.
+func (o Outlook) Braked() bool { return o == NodesTooSmall || o == NodesSilent || o == NodesUnused }
+
+// A Plan is the unmet demand, and what to ask for.
+type Plan struct {
+	Outlooks map[object.Key]Outlook
+	// Unmet is by class, and has the pods that new nodes would help or that are braked.
+	Unmet map[string]Unmet
+	// Nodes is how many new ones the pods need that are not braked.
+	Nodes        int
+	Placeholders []Placeholder
+}
+
+// Unmet is the demand of some pods.
+type Unmet struct {
+	Pods  int
+	Bytes uint64
+}
+
+// RunnerClass stands for a class in the demand of runners that need no disk.
+const RunnerClass = "(runner)"
+
+// A Placeholder describes one new node.
+type Placeholder struct {
+	// Match is what all its pods ask of a node.
+	Match        []corev1.NodeSelectorRequirement `json:"match,omitempty"`
+	Tolerations  []corev1.Toleration              `json:"tolerations,omitempty"`
+	AntiAffinity []corev1.PodAffinityTerm         `json:"antiAffinity,omitempty"`
+	Requests     object.Resources                 `json:"requests"`
+	// Exclude has the hostnames of the matching nodes that are known not to help.
+	Exclude []string `json:"exclude,omitempty"`
+}
+
+// Options says what may be asked for.
+type Options struct {
+	// Limit is the most Placeholders. It is 0 if none are made, and the brake then has nothing to judge.
+	Limit int
+	// PoolLabels are the labels by which the autoscaler may know its groups of nodes.
+	PoolLabels []string
+}

@@ -1,0 +1,119 @@
+package growth
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/object"
+)
+
+// maxShapeBytes keeps a tenant's selectors from making a placeholder too large.
+const maxShapeBytes = 8 << 10
+
+type shapeKey [sha256.Size]byte
+
+// A shape is the pods that can use the same nodes and pools, whatever their sizes.
+type shape struct {
+	key shapeKey
+	// selectors must all match a node.
+	selectors   []*corev1.NodeSelector
+	tolerations []corev1.Toleration
+	// pinned is set if the pods name their nodes, or cannot be described to an autoscaler.
+	pinned bool
+	// matching has the nodes that the selectors allow, and usable those of them whose taints do too. Both are by index.
+	matching, usable state.NodeSet
+	// template is the existing node that a new one is taken to be like. It is nil until needed, and if there is none.
+	template *Node
+	pods     []*member
+}
+
+// A member is a pod in a plan.
+type member struct {
+	*Pod
+	shape *shape
+	// fitsOn is the existing node that should take the pod, if any.
+	fitsOn *Node
+}
+
+func (p *Pod) requests() object.Resources { return p.Requests.Plus(p.Job) }
+
+// describe leaves the sets of nodes empty.
+func describe(pod *Pod) *shape {
+	s := &shape{selectors: slices.Clone(pod.Reach)}
+	if len(pod.NodeSelector) > 0 {
+		var term corev1.NodeSelectorTerm
+		for _, key := range slices.Sorted(maps.Keys(pod.NodeSelector)) {
+			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.NodeSelector[key]}})
+		}
+		s.selectors = append(s.selectors, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+	}
+	if a := pod.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		s.selectors = append(s.selectors, a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	}
+	// Every pod is given these two, and a placeholder will be too.
+	s.tolerations = slices.DeleteFunc(slices.Clone(pod.Tolerations), func(t corev1.Toleration) bool {
+		return t.Effect == corev1.TaintEffectNoExecute && (t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable)
+	})
+	var pools []state.Pool
+	for _, need := range pod.Needs {
+		pools = append(pools, need.Pool)
+	}
+	text, _ := json.Marshal(struct { // These types always marshal.
+		Selectors   []*corev1.NodeSelector
+		Tolerations []corev1.Toleration
+		Pools       []state.Pool
+	}{s.selectors, s.tolerations, pools})
+	s.key, s.pinned = sha256.Sum256(text), len(text) > maxShapeBytes
+	for _, selector := range s.selectors {
+		s.pinned = s.pinned || !slices.ContainsFunc(selector.NodeSelectorTerms, admitsNewNodes)
+	}
+	return s
+}
+
+// admitsNewNodes is false for a term that names nodes, or that the API server would no longer take.
+func admitsNewNodes(term corev1.NodeSelectorTerm) bool {
+	return len(term.MatchFields) == 0 && !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+		namesNodes := slices.ContainsFunc([]string{"/hostname", "/node", "/nodename", "/nodeid"}, func(end string) bool { return strings.HasSuffix(r.Key, end) })
+		return namesNodes && r.Operator == corev1.NodeSelectorOpIn || len(validation.IsQualifiedName(r.Key)) > 0 ||
+			slices.ContainsFunc(r.Values, func(value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
+	})
+}
+
+func reachOf(terms ...corev1.NodeSelectorTerm) eligibility.Reach {
+	return eligibility.VolumeReach(&object.Volume{Affinity: &corev1.NodeSelector{NodeSelectorTerms: terms}})
+}
+
+func (s *shape) findNodes(nodes []Node) {
+	var reaches []eligibility.Reach
+	for _, selector := range s.selectors {
+		reaches = append(reaches, reachOf(selector.NodeSelectorTerms...))
+	}
+	taints := eligibility.Compile(&object.Pod{Tolerations: s.tolerations})
+	for i := range nodes {
+		if node := nodes[i].Node; !slices.ContainsFunc(reaches, func(r eligibility.Reach) bool { return !r.Has(node) }) {
+			if s.matching.Add(i); len(taints.Check(node)) == 0 {
+				s.usable.Add(i)
+			}
+		}
+	}
+}
+
+// matchLike is the shape's selectors as one term: of each, the first that a node like the given one meets.
+func (s *shape) matchLike(node *object.Node) (match []corev1.NodeSelectorRequirement, ok bool) {
+	for _, selector := range s.selectors {
+		i := slices.IndexFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool { return admitsNewNodes(term) && reachOf(term).Has(node) })
+		if i < 0 {
+			return nil, false
+		}
+		match = append(match, selector.NodeSelectorTerms[i].MatchExpressions...)
+	}
+	return match, true
+}
