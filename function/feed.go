@@ -31,6 +31,7 @@ func (s *service) openFeed(l *listeners) (run func(context.Context), err error) 
 		if err != nil {
 			return nil, err
 		}
+		in.PullFrom(s.wanted)
 		return in.Run, nil
 	case settings.FeedSidecar:
 		handler, err := events.Handler(sink, s.settings.EventsTokenFile)
@@ -40,6 +41,7 @@ func (s *service) openFeed(l *listeners) (run func(context.Context), err error) 
 		mux := http.NewServeMux()
 		mux.Handle("POST /events", s.observe("events", handler))
 		mux.HandleFunc("GET /events/listen", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.settings.Listen) })
+		mux.Handle("GET /events/placeholders", events.WantedHandler(s.wanted, s.settings.EventsTokenFile))
 		l.add("events-listen", s.settings.EventsListen, mux)
 	case settings.FeedNone:
 	}

@@ -98,6 +98,7 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 		shadow:     outcomes{in.counter("berth.shadow.comparisons", "Answers compared with the shadowed extender's.")},
 	}
 	s.observeState(in)
+	s.observeGrowth(in)
 	if in.err != nil {
 		return nil, in.err
 	}

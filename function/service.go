@@ -53,6 +53,8 @@ type service struct {
 	collector resyncCollector
 	// heartbeat is the last one, or nil.
 	heartbeat atomic.Pointer[heartbeat]
+	// growth is nil while there is no fresh snapshot.
+	growth atomic.Pointer[lastPlan]
 	// wakeOwed is set for pods that were deferred without the engine's knowledge.
 	wakeOwed atomic.Bool
 	// asked is the Unix time of the last predicate for a real pod.
@@ -137,6 +139,7 @@ func (s *service) open(ctx context.Context, listen bool) (err error) {
 	}
 	s.serve(listeners)
 	s.background.Go(func() { runFeed(ctx) })
+	s.background.Go(func() { s.plan(ctx) })
 	return nil
 }
 

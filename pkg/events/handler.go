@@ -41,7 +41,7 @@ func Handler(sink Sink, tokenFile string) (http.Handler, error) {
 	}), nil
 }
 
-func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string) (int, error) {
+func authorize(w http.ResponseWriter, r *http.Request, tokenFile string) (int, error) {
 	want, err := bearer(tokenFile)
 	if err != nil {
 		return http.StatusServiceUnavailable, errors.New("events-token-file cannot be read")
@@ -49,6 +49,13 @@ func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string
 	if want != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(want)) != 1 {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return http.StatusUnauthorized, errors.New("the bearer token is missing or wrong")
+	}
+	return http.StatusOK, nil
+}
+
+func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string) (int, error) {
+	if status, err := authorize(w, r, tokenFile); err != nil {
+		return status, err
 	}
 	var body bytes.Buffer
 	if r.ContentLength <= maxBatchBytes {

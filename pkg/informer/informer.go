@@ -24,10 +24,12 @@ const probeTimeout = 3 * time.Second
 
 // An Informer feeds one function.
 type Informer struct {
-	cluster   *kube.Cluster
-	telemetry *telemetry.Telemetry
-	mirror    *mirror
-	sink      events.Sink
+	pull         events.Puller
+	placeholders *writer.Placeholders
+	cluster      *kube.Cluster
+	telemetry    *telemetry.Telemetry
+	mirror       *mirror
+	sink         events.Sink
 	// election is nil without a Lease.
 	election *writer.Election
 	// scheduler is nil without a route-lease.
@@ -44,6 +46,7 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 		return nil, err
 	}
 	in := &Informer{
+		pull: events.NewPuller(s.Sink+"/placeholders", s.EventsTokenFile), placeholders: writer.NewPlaceholders(cluster.Client, s, t.Log),
 		cluster: cluster, telemetry: t, mirror: newMirror(kube.Resources(s.Domain())),
 		sink: sink, election: writer.NewElection(cluster, s, t.Log), waker: writer.NewWaker(cluster, s.WakeObject, t.Log),
 	}
@@ -53,16 +56,20 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 	return in, nil
 }
 
+// PullFrom has the Informer ask a function in its own process which placeholder pods it wants. Call it before Run.
+func (in *Informer) PullFrom(pull events.Puller) { in.pull = pull }
+
 // Run returns when ctx has ended and the Lease is given up. It outlasts any failure of either peer.
 func (in *Informer) Run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, zapr.NewLogger(in.telemetry.Log))
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, t := range in.mirror.tables {
-		w := &watcher{cluster: in.cluster, mirror: in.mirror, table: t, log: in.telemetry.Log}
+		w := &watcher{cluster: in.cluster, mirror: in.mirror, table: t, log: in.telemetry.Log, sawPlaceholder: in.placeholders.Saw}
 		running.Go(func() { w.run(ctx) })
 	}
 	running.Go(func() { in.probe(ctx) })
+	running.Go(func() { in.placeholders.Run(ctx, in.pull) })
 	if in.waker != nil {
 		running.Go(func() { in.waker.Run(ctx) })
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/internal/pace"
+	"github.com/berth/berth/pkg/internal/placeholder"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -42,6 +44,8 @@ type watcher struct {
 	mirror  *mirror
 	table   *table
 	log     *zap.Logger
+	// sawPlaceholder takes the namespace of each placeholder pod, of which the function is not told.
+	sawPlaceholder func(namespace string)
 	// listed is set once a list has succeeded. From then on, an error does not mean that there are no objects.
 	listed bool
 	// runnersKeepRoom is set once a runner has asked for room for its job.
@@ -117,6 +121,10 @@ func (o observedWatch) Stop() {
 
 // store leaves out an object that it cannot read, so that one such object does not stop the feed.
 func (w *watcher) store(item runtime.Object, deleted bool) error {
+	if pod, isPod := item.(*corev1.Pod); isPod && placeholder.Is(pod) && pod.Spec.NodeName == "" {
+		w.sawPlaceholder(pod.Namespace)
+		return nil
+	}
 	accessor, err := meta.Accessor(item)
 	if err != nil {
 		return err

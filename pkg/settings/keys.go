@@ -132,5 +132,15 @@ func (s *Settings) keys(env environment) []key {
 			"`host:port` at which other replicas reach this one"},
 		{"wake-object", "", Rights, optional(&s.WakeObject, objectKey),
 			"`namespace/name` of the object that wakes the scheduler"},
+		{"autoscaler", "", Rights, optional(&s.Autoscaler, autoscaler),
+			"`name` of the autoscaler to ask for nodes: karpenter or cluster-autoscaler"},
+		{"placeholder-namespace", "", Rights, optional(&s.PlaceholderNamespace, namespace),
+			"`namespace` of the pods that ask for nodes"},
+		{"placeholder-limit", "10", 0, one(&s.PlaceholderLimit, limit),
+			"greatest `number` of nodes asked for at once"},
+		{"new-node-disks", "", Cluster, many(&s.NewNodeDisks, step),
+			"`map` of StorageClass to the free disk of a new node: ssd:900Gi"},
+		{"new-node-timeout", "", 0, optional(&s.NewNodeTimeout, timeout),
+			"`time` in which a new node must publish its free space; unset, 2m plus capacity-lag"},
 	}
 }

@@ -174,6 +174,9 @@ func (l *loader) checkTogether() {
 	if l.Feed == FeedSidecar && l.EventsTokenFile == "" && l.EventsListen != "" && !isLoopback(l.EventsListen) {
 		l.fault("events-listen", fmt.Errorf("%q is not loopback, so it needs events-token-file", l.EventsListen))
 	}
+	if l.Autoscaler != "" && l.PlaceholderNamespace == "" {
+		l.fault("autoscaler", errors.New("it needs placeholder-namespace"))
+	}
 	if l.WebhookListen != "" && (l.TLSCertFile == "" || l.TLSKeyFile == "") {
 		l.fault("webhook-listen", errors.New("it needs both tls-cert-file and tls-key-file"))
 	}

@@ -120,6 +120,28 @@ func factor(text string) (float64, error) {
 	return number, nil
 }
 
+func autoscaler(text string) (Autoscaler, error) {
+	if name := Autoscaler(strings.ToLower(text)); name == Karpenter || name == ClusterAutoscaler {
+		return name, nil
+	}
+	return "", fmt.Errorf("%q is not one of karpenter, cluster-autoscaler, off", text)
+}
+
+func namespace(text string) (string, error) {
+	if len(validation.IsDNS1123Label(text)) > 0 {
+		return "", fmt.Errorf("%q is not the name of a namespace", text)
+	}
+	return text, nil
+}
+
+func limit(text string) (int, error) {
+	number, err := strconv.Atoi(text)
+	if err != nil || number < 1 || number > 100 || leadingZero.MatchString(text) {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to 100", text)
+	}
+	return number, nil
+}
+
 func className(text string) (string, error) {
 	if !nameForm.MatchString(text) {
 		return "", fmt.Errorf("%q is not a class name: use letters, digits, '-', '_' and '.'", text)
@@ -145,10 +167,14 @@ func feed(text string) (Feed, error) {
 	return "", fmt.Errorf("%q is not one of sidecar, informer, none", text)
 }
 
-func duration(text string) (time.Duration, error) {
+func duration(text string) (time.Duration, error) { return durationUpTo(text, 10) }
+
+func timeout(text string) (time.Duration, error) { return durationUpTo(text, 60) }
+
+func durationUpTo(text string, minutes int) (time.Duration, error) {
 	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	if err != nil || d <= 0 || d > 10*time.Minute {
-		return 0, fmt.Errorf("%q is not a time above 0 and up to 10m, such as 10s", text)
+	if err != nil || d <= 0 || d.Minutes() > float64(minutes) {
+		return 0, fmt.Errorf("%q is not a time above 0 and up to %dm, such as 10s", text, minutes)
 	}
 	return d, nil
 }

@@ -3,6 +3,8 @@
 package settings
 
 import (
+	"time"
+
 	"go.uber.org/zap/zapcore"
 
 	"github.com/berth/berth/pkg/object"
@@ -17,6 +19,15 @@ const (
 	FeedNone     Feed = "none"
 	FeedSidecar  Feed = "sidecar"
 	FeedInformer Feed = "informer"
+)
+
+// An Autoscaler is a program that adds nodes for pending pods.
+type Autoscaler string
+
+// The autoscalers.
+const (
+	Karpenter         Autoscaler = "karpenter"
+	ClusterAutoscaler Autoscaler = "cluster-autoscaler"
 )
 
 // A Size is a number of bytes.
@@ -57,6 +68,14 @@ type Settings struct {
 	Lease      object.Key
 	Advertise  string
 	WakeObject object.Key
+
+	// Autoscaler is empty unless placeholder pods are made.
+	Autoscaler           Autoscaler
+	PlaceholderNamespace string
+	PlaceholderLimit     int
+	NewNodeDisks         map[string]uint64
+	// NewNodeTimeout is 0 if it is to follow from the capacity lag.
+	NewNodeTimeout time.Duration
 
 	// Values lists each setting as it was written, and where.
 	Values []Value

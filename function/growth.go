@@ -1,0 +1,104 @@
+package function
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/settings"
+)
+
+// How often a plan is made: while nodes are being asked for, while they may be, and only for the metrics.
+const (
+	askingInterval  = 200 * time.Millisecond
+	readyInterval   = time.Second
+	showingInterval = 5 * time.Second
+)
+
+// poolLabels are the labels by which each autoscaler knows its groups of nodes.
+var poolLabels = map[settings.Autoscaler][]string{
+	settings.Karpenter:         {"karpenter.sh/nodepool"},
+	settings.ClusterAutoscaler: {"eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"},
+}
+
+// A lastPlan has its placeholders in the form that the sidecar pulls.
+type lastPlan struct {
+	engine.Plan
+	wanted *events.Wanted
+}
+
+// plan runs on every replica, so that one which takes over knows what the brake has stopped.
+func (s *service) plan(ctx context.Context) {
+	options := engine.GrowthOptions{Disks: s.settings.NewNodeDisks, Patience: s.settings.NewNodeTimeout, PoolLabels: poolLabels[s.settings.Autoscaler]}
+	idle := showingInterval
+	if s.settings.Autoscaler != "" && s.settings.ShadowOf == "" {
+		options.Limit, idle = s.settings.PlaceholderLimit, readyInterval
+	}
+	for {
+		started, pause := time.Now(), idle
+		plan, fresh := s.engine.Plan(options)
+		if fresh {
+			s.growth.Store(&lastPlan{plan, events.NewWanted(plan.Placeholders)})
+		} else {
+			s.growth.Store(nil)
+			pause = readyInterval
+		}
+		if len(plan.Placeholders) > 0 {
+			pause = askingInterval
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(pause, 3*time.Since(started))): // Plans take a quarter of a core at most.
+		}
+	}
+}
+
+func (s *service) wanted(context.Context) (*events.Wanted, error) {
+	last, role := s.growth.Load(), s.ownership.role(time.Now())
+	if last == nil || !s.ready() || role != roleAlone && role != roleOwner {
+		return nil, events.ErrNoSay
+	}
+	return last.wanted, nil
+}
+
+func (s *service) observeGrowth(in *instruments) {
+	var (
+		pods         = in.gauge("berth.unmet.pods", "", "Pending pods that only berth keeps out, and that a new node could take.")
+		bytes        = in.gauge("berth.unmet", "By", "The disk that those pods need.")
+		nodes        = in.gauge("berth.unmet.nodes", "", "New nodes that those pods need, unless they are braked.")
+		placeholders = in.gauge("berth.placeholders", "", "Placeholder pods that are wanted.")
+		braked       = in.gauge("berth.braked.pods", "", "Pods for which no more nodes are asked, because earlier ones did not help.")
+	)
+	_, err := in.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		last := s.growth.Load()
+		if last == nil {
+			return nil
+		}
+		classes := s.engine.Stats().Reserved
+		for class := range last.Unmet {
+			classes[class] = 0
+		}
+		for class := range classes {
+			label := metric.WithAttributes(attribute.String("class", clip(class)))
+			o.ObserveFloat64(pods, float64(last.Unmet[class].Pods), label)
+			o.ObserveFloat64(bytes, float64(last.Unmet[class].Bytes), label)
+		}
+		counts := map[engine.Outlook]int{}
+		for _, outlook := range last.Outlooks {
+			counts[outlook]++
+		}
+		for _, why := range []engine.Outlook{engine.NodesTooSmall, engine.NodesSilent, engine.NodesUnused} {
+			o.ObserveFloat64(braked, float64(counts[why]), metric.WithAttributes(attribute.String("reason", string(why))))
+		}
+		o.ObserveFloat64(nodes, float64(last.Nodes))
+		o.ObserveFloat64(placeholders, float64(len(last.Placeholders)))
+		return nil
+	}, pods, bytes, nodes, placeholders, braked)
+	in.err = errors.Join(in.err, err)
+}

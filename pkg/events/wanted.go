@@ -1,0 +1,93 @@
+package events
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/berth/berth/pkg/engine"
+)
+
+// maxWantedBytes is above 100 placeholders that each exclude 5,000 nodes.
+const maxWantedBytes = 64 << 20
+
+// Wanted is the placeholders that the function wants to exist. The sidecar
+// pulls it, because the answer to an event can be lost.
+type Wanted struct {
+	Placeholders []engine.Placeholder `json:"placeholders"`
+	// Version is the same for the same placeholders.
+	Version string `json:"version"`
+}
+
+// NewWanted gives the placeholders their version.
+func NewWanted(placeholders []engine.Placeholder) *Wanted {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(placeholders) // They always marshal.
+	return &Wanted{placeholders, fmt.Sprintf("%x", hash.Sum(nil)[:12])}
+}
+
+// ErrNoSay is from a function that does not own the ledger, or has no fresh snapshot. The placeholders then stay as they are.
+var ErrNoSay = errors.New("this replica has no say on placeholders")
+
+// A Puller asks a function what it wants.
+type Puller func(context.Context) (*Wanted, error)
+
+// WantedHandler serves what a Puller returns, to those who may send events.
+func WantedHandler(pull Puller, tokenFile string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if status, err := authorize(w, r, tokenFile); err != nil {
+			http.Error(w, err.Error(), status)
+			return
+		}
+		switch wanted, err := pull(r.Context()); {
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusConflict)
+		case r.URL.Query().Get("version") == wanted.Version:
+			w.WriteHeader(http.StatusNotModified)
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(wanted) // The client has gone.
+		}
+	}
+}
+
+// NewPuller returns a Puller for a WantedHandler. It is not safe for concurrent use.
+func NewPuller(url, tokenFile string) Puller {
+	// A Transport of our own ignores the proxy variables.
+	client, last := &http.Client{Transport: &http.Transport{IdleConnTimeout: time.Minute}, Timeout: sendTimeout}, &Wanted{}
+	return func(ctx context.Context) (*Wanted, error) {
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"?version="+last.Version, nil)
+		if err != nil {
+			return nil, err
+		}
+		authorization, err := bearer(tokenFile)
+		if err != nil {
+			return nil, err
+		}
+		req.Header.Set("Authorization", authorization)
+		resp, err := client.Do(req)
+		if err != nil {
+			return nil, err
+		}
+		defer resp.Body.Close()
+		switch resp.StatusCode {
+		case http.StatusNotModified:
+		case http.StatusConflict:
+			return nil, ErrNoSay
+		case http.StatusOK:
+			var next Wanted
+			if err := json.NewDecoder(io.LimitReader(resp.Body, maxWantedBytes)).Decode(&next); err != nil {
+				return nil, err
+			}
+			last = &next
+		default:
+			return nil, fmt.Errorf("the function answered %d", resp.StatusCode)
+		}
+		return last, nil
+	}
+}
