@@ -34,6 +34,7 @@ type Cluster struct {
 	Warnings   []string
 	policy     placement.Policy
 	options    Options
+	growth     engine.GrowthOptions
 	// absent has the kinds that a dump has none of, or that the API server refused to list.
 	absent map[object.Kind]bool
 	// holdsSeen is set once a running berth's ledger has been adopted.
@@ -62,7 +63,7 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster,
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not the name of a namespace", options.Namespace)
 	}
-	c := &Cluster{policy: s.Policy, options: options, absent: map[object.Kind]bool{}}
+	c := &Cluster{policy: s.Policy, options: options, growth: engine.GrowthOptions{Disks: s.NewNodeDisks}, absent: map[object.Kind]bool{}}
 	read := c.list
 	if s.Snapshot != "" {
 		read = c.readDump

@@ -34,7 +34,9 @@ type ExplainReport struct {
 	// Missed has the reasons for which a job pod may not be on its runner's node.
 	Missed []string `json:"missedRunner,omitempty"`
 	// Kept has the room that runners keep on the nodes that it rules out.
-	Kept  []keep   `json:"kept,omitempty"`
+	Kept []keep `json:"kept,omitempty"`
+	// Unmet says what new nodes would do for a pod that only berth keeps out.
+	Unmet *unmet   `json:"unmet,omitempty"`
 	Hints []string `json:"hints,omitempty"`
 	// NotChecked has the rules that bear on this pod and that berth does not apply.
 	NotChecked []string `json:"notChecked"`
@@ -127,6 +129,11 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	r.Problems = t.problems
 	if !r.blocked && r.passing() == 0 {
 		r.Problems = append(r.Problems, t.diagnose(r.Nodes))
+		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool {
+			return !v.has(func(c cause) bool { return !c.aboutDisk() && c.Rule != ruleKept })
+		}) {
+			r.Unmet = c.unmetFor(pod, false)
+		}
 	}
 	r.Problems = append(r.Problems, t.stalls(x, r.Bypass != "")...)
 	t.listOthers(r, users)

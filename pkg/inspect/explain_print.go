@@ -45,6 +45,7 @@ func (r *ExplainReport) print(p *text.Printer) {
 		p.Line(0, text.Yellow, "It is not on its runner's node: "+strings.Join(r.Missed, "; ")+".")
 	}
 	printKeeps(p, r.Kept, r.all)
+	r.Unmet.print(p)
 	if r.Bypass != "" && len(r.Demand) > 0 {
 		p.Line(0, text.Yellow, "Bypasses the extender for storage: "+r.Bypass+".")
 	}

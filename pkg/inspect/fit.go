@@ -22,8 +22,10 @@ type FitReport struct {
 	Of   string `json:"of"`
 	Fits int    `json:"fits"`
 	// Limit is what runs out first on the most nodes that take any. If none does, it is what rules out the most.
-	Limit      string    `json:"limit"`
-	Nodes      []nodeFit `json:"nodes"`
+	Limit string    `json:"limit"`
+	Nodes []nodeFit `json:"nodes"`
+	// Unmet is the demand of the pods that are pending already, and what a new node would do for one more.
+	Unmet      *unmet    `json:"unmet,omitempty"`
 	Problems   []problem `json:"problems,omitempty"`
 	NotChecked []string  `json:"notChecked"`
 
@@ -134,6 +136,8 @@ func (s *site) fit(pod *object.Pod, key object.Key, of string, all bool) (*FitRe
 	if limits := report.limits(report.Fits > 0); len(limits) > 0 {
 		report.Limit = limits[0][0].Limit
 	}
+	pod.Backlog = nil // What was said of the original is not about its copy.
+	report.Unmet = s.unmetFor(pod, true)
 	return report, nil
 }
 
@@ -234,6 +238,7 @@ func (r *FitReport) Print(w io.Writer) error {
 		}
 		p.Line(0, text.Faint, fmt.Sprintf("None on %s: %s", text.Some(names), group[0].Limit))
 	}
+	r.Unmet.print(p)
 	printUnchecked(p, r.NotChecked)
 	printSteps(p, stepsOf(r.Problems))
 	return p.Err()

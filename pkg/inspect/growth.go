@@ -1,0 +1,70 @@
+package inspect
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
+)
+
+// An unmet is the demand that only new nodes can meet.
+type unmet struct {
+	// Outlook and Advice are about the pod in question. They are empty unless berth alone keeps it out.
+	Outlook engine.Outlook `json:"outlook,omitempty"`
+	Advice  string         `json:"advice,omitempty"`
+	// Bytes and Nodes are for all pending pods together.
+	Bytes map[string]uint64 `json:"bytes"`
+	Nodes int               `json:"nodes"`
+}
+
+const brakeAdvice = "berth has stopped asking for nodes for such pods, because a new one "
+
+var advice = map[engine.Outlook]string{
+	engine.NewNodeHelps:  "A new node would help. An autoscaler adds one only if berth's autoscaler setting is on.",
+	engine.TooLarge:      "A new node would not help, unless it is larger than the present ones or than new-node-disks says.",
+	engine.Tied:          "A new node would not help, because the pod is tied to nodes that exist.",
+	engine.NodesTooSmall: brakeAdvice + "had too little disk. Correct new-node-disks or the node pool, and restart berth.",
+	engine.NodesSilent:   brakeAdvice + "published no free space in time. Check the driver on new nodes, and restart berth.",
+	engine.NodesUnused:   brakeAdvice + "had room that the pods did not use. Check its taints and the pods' rules, and restart berth.",
+}
+
+// unmetFor is nil if there is nothing to say. The pod is pending, or else imagined.
+func (c *Cluster) unmetFor(pod *object.Pod, imagined bool) *unmet {
+	plan, _ := c.Engine.Plan(c.growth) // A fixed engine is always fresh.
+	u := &unmet{Outlook: plan.Outlooks[pod.Key], Bytes: map[string]uint64{}, Nodes: plan.Nodes}
+	if imagined {
+		with, _ := c.Engine.Plan(c.growth, pod)
+		u.Outlook = with.Outlooks[pod.Key]
+	}
+	for class, demand := range plan.Unmet {
+		u.Bytes[class] = demand.Bytes
+	}
+	if u.Advice = advice[u.Outlook]; u.Advice == "" && (!imagined || len(u.Bytes) == 0) {
+		return nil
+	}
+	return u
+}
+
+func (u *unmet) print(p *text.Printer) {
+	if u == nil {
+		return
+	}
+	line := u.Advice
+	if len(u.Bytes) > 0 {
+		var lacks []string
+		for _, class := range slices.Sorted(maps.Keys(u.Bytes)) {
+			if u.Bytes[class] == 0 {
+				lacks = append(lacks, "room for runners' jobs")
+			} else {
+				lacks = append(lacks, placement.FormatSize(u.Bytes[class])+" of "+class)
+			}
+		}
+		line += fmt.Sprintf(" Pending pods lack %s in all, which calls for %s.", strings.Join(lacks, " and "), text.Count(u.Nodes, "new node"))
+	}
+	p.Line(0, text.Plain, strings.TrimSpace(line))
+}
