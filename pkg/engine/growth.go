@@ -71,12 +71,18 @@ func (e *Engine) Plan(options GrowthOptions, others ...*object.Pod) (Plan, bool)
 		return Plan{}, false
 	}
 	var pods []growth.Pod
+	coming := map[string][]object.Resources{}
 	for chunk := range slices.Chunk(append(pending, others...), podsPerLock) {
-		pods = append(pods, e.demands(chunk, options)...)
+		pods = append(pods, e.demands(chunk, options, coming)...)
 	}
 	var nodes []growth.Node
 	if len(pods) > 0 {
 		nodes = e.roomForGrowth()
+	}
+	for i := range nodes {
+		for _, requests := range coming[nodes[i].Name] {
+			nodes[i].Expect(requests)
+		}
 	}
 	e.planner.last = e.planner.Plan(now, nodes, pods, growth.Options{Limit: options.Limit, PoolLabels: options.PoolLabels})
 	return e.planner.last, true
@@ -93,15 +99,27 @@ func (e *Engine) backlog() (pods []*object.Pod, now time.Time, fresh bool) {
 	return pods, e.now, e.fresh()
 }
 
-func (e *Engine) demands(pending []*object.Pod, options GrowthOptions) (pods []growth.Pod) {
+// demands adds to coming, by node, the requests of the pods that wait only for their volumes there.
+func (e *Engine) demands(pending []*object.Pod, options GrowthOptions, coming map[string][]object.Resources) (pods []growth.Pod) {
 	e.lock()
 	defer e.unlock()
 	for _, pod := range pending {
 		if p, waits := e.growthDemand(pod, options); waits {
 			pods = append(pods, p)
+		} else if node := e.selectedFor(pod); node != "" {
+			coming[node] = append(coming[node], pod.Requests)
 		}
 	}
 	return pods
+}
+
+func (e *Engine) selectedFor(pod *object.Pod) (node string) {
+	for _, volume := range pod.Volumes {
+		if claim := e.known.Claims[pod.ClaimOf(volume)]; claim != nil {
+			node = cmp.Or(node, claim.SelectedNode)
+		}
+	}
+	return node
 }
 
 // growthDemand is false for a pod that needs no room, or is being given some.

@@ -174,6 +174,22 @@ func TestNoNodeIsAskedForAPodThatItCannotHelp(t *testing.T) {
 	}
 }
 
+// The autoscaler has added x and y for the pods' CPU. It would put a placeholder on y, and then add a third node for the pod.
+func TestNoNodeIsAskedForAPodThatWaitsForTheNodeItWasGiven(t *testing.T) {
+	busy := asking("busy", 10)
+	busy.NodeName = "a"
+	g := beginFull(t, host("a", 10), busy)
+	g.waiting("app", func(p *object.Pod) { p.Requests = cores(9) }, 100, 100)
+	first, second := g.arrive("x"), g.arrive("y")
+	g.expect()
+	first(130)
+	g.expect()
+	g.put(selected(claimOf("app0", "ssd", 100), "x"))
+	g.expect()
+	second(50)
+	g.expect("cpu=9 not a,x,y")
+}
+
 func TestNewDiskIsLearnedAndItsPoolChosen(t *testing.T) {
 	old, bare := bound(claimOf("old", "ssd", 90), "a"), host("bare", 0, "pool", "system")
 	bare.Capacity = nil

@@ -105,7 +105,9 @@ func (r *round) placeOnExisting(members []*member) (unmet []*member) {
 			if !isNew && !m.shape.usable.Has(i) {
 				continue
 			}
-			if hasCPU = hasCPU || m.Requests.Beyond(node.Unbound) == (object.Resources{}) || node.Allocatable == (object.Resources{}); !node.fits(m.Pod) || slices.ContainsFunc(placed[node], m.repels) {
+			// If only a node that is still starting has the CPU, the autoscaler has added it for this pod.
+			hasCPU = hasCPU || node.seemsToFit(m.Requests) && (!isNew || node.publishes(m.Pod))
+			if !node.fits(m.Pod) || slices.ContainsFunc(placed[node], m.repels) {
 				continue
 			}
 			fitting[m.UID] = since
@@ -114,6 +116,7 @@ func (r *round) placeOnExisting(members []*member) (unmet []*member) {
 			}
 			if !stuck || isNew {
 				node.take(m.Pod)
+				node.Expect(m.Requests)
 				m.fitsOn, placed[node] = node, append(placed[node], m)
 				break
 			}
@@ -125,6 +128,18 @@ func (r *round) placeOnExisting(members []*member) (unmet []*member) {
 	}
 	r.fitting = fitting
 	return unmet
+}
+
+// seemsToFit is what an autoscaler thinks.
+func (n *Node) seemsToFit(requests object.Resources) bool {
+	return requests.Beyond(n.Unbound) == object.Resources{} || n.Allocatable == object.Resources{}
+}
+
+// Expect counts the CPU and memory of a pod that is about to be bound to the node, if it has them.
+func (n *Node) Expect(requests object.Resources) {
+	if n.seemsToFit(requests) {
+		n.Unbound = n.Unbound.Beyond(requests)
+	}
 }
 
 func (n *Node) hasCPU(requests object.Resources) bool {
