@@ -103,7 +103,7 @@ require (
 	github.com/go-openapi/swag/stringutils v0.28.0 // indirect
 	github.com/go-openapi/swag/typeutils v0.28.0 // indirect
 	github.com/go-openapi/swag/yamlutils v0.28.0 // indirect
-	github.com/google/gnostic-models v0.7.1 // indirect
+	github.com/google/gnostic-models v0.7.0 // indirect
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/grpc-ecosystem/grpc-gateway/v2 v2.30.0 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
@@ -125,7 +125,7 @@ require (
 	go.opentelemetry.io/otel/log v1.47.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
 	go.yaml.in/yaml/v2 v2.4.4 // indirect
-	golang.org/x/net v0.63.0 // indirect
+	golang.org/x/net v0.61.0 // indirect
 	golang.org/x/oauth2 v0.37.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/time v0.14.0 // indirect
@@ -148,8 +148,9 @@ tool (
 	github.com/topolvm/topolvm/cmd/hypertopolvm
 )
 
-// These are held down to berth's versions, because client-go imports them.
-replace (
-	github.com/google/gnostic-models => github.com/google/gnostic-models v0.7.0
-	golang.org/x/net => golang.org/x/net v0.61.0
+// These keep to berth's versions what client-go imports. A replace would not do, because it changes the compiled paths.
+exclude (
+	github.com/google/gnostic-models v0.7.1
+	golang.org/x/net v0.62.0
+	golang.org/x/net v0.63.0
 )
