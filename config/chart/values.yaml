@@ -25,6 +25,10 @@ useLegacy: false
 # The API server then refuses to create them, and their controllers try again.
 waitForBerth: false
 
+autoscaler:
+  # karpenter or cluster-autoscaler, to have it add nodes for pods that lack only local disk. Empty is off.
+  name: ""
+
 # The second kube-scheduler, and the webhook that routes pods to it.
 scheduler:
   # Turn this off if the cluster's own kube-scheduler will call berth.

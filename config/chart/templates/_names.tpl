@@ -35,6 +35,11 @@ within the 63 characters that the API server allows the source of an event.
 {{- end -}}
 {{- end }}
 
+{{/* Like their PriorityClass, it has one name in any release, so Helm lets only one release ask for nodes. */}}
+{{- define "berth.placeholderNamespace" -}}
+berth-placeholders
+{{- end }}
+
 {{- define "berth.url" -}}
 http://{{ include "berth.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}

@@ -6,6 +6,9 @@
 {{- $scheduler := include "berth.schedulerName" . -}}
 {{- $settings = merge $settings (dict "route-to" $scheduler "route-pods" .Values.routing.pods "route-lease" (printf "%s/%s" .Release.Namespace $scheduler)) -}}
 {{- end -}}
+{{- with .Values.autoscaler.name -}}
+{{- $settings = merge $settings (dict "autoscaler" . "placeholder-namespace" (include "berth.placeholderNamespace" $)) -}}
+{{- end -}}
 {{- range $key, $value := .Values.settings -}}
 {{- /* Helm has read a bare off as false. */ -}}
 {{- $_ := set $settings $key (ternary "off" $value (kindIs "bool" $value)) -}}

@@ -4,12 +4,12 @@
 {{- fail "image.repository is not set: push the image with `make push REPOSITORY=REGISTRY/berth`, and pass --set image.repository=REGISTRY/berth" }}
 {{- end }}
 
-{{- range $key, $value := dict "route-to" "scheduler.name" "route-lease" "scheduler.name" "route-pods" "routing.pods" "tls-cert-file" "webhook.secretName" "tls-key-file" "webhook.secretName" }}
+{{- range $key, $value := dict "autoscaler" "autoscaler.name" "route-to" "scheduler.name" "route-lease" "scheduler.name" "route-pods" "routing.pods" "tls-cert-file" "webhook.secretName" "tls-key-file" "webhook.secretName" }}
 {{- if hasKey $v.settings $key }}
 {{- fail (printf "settings.%s is the chart's to set: use the value %s" $key $value) }}
 {{- end }}
 {{- end }}
-{{- range list "listen" "feed" "snapshot" "events-listen" "metrics-listen" "webhook-listen" "kubeconfig" "sink" "lease" "advertise" "wake-object" }}
+{{- range list "listen" "feed" "snapshot" "events-listen" "metrics-listen" "webhook-listen" "kubeconfig" "sink" "lease" "advertise" "wake-object" "placeholder-namespace" }}
 {{- if hasKey $v.settings . }}
 {{- fail (printf "settings.%s is the chart's to set, because its Services, probes and roles depend on it: remove it" .) }}
 {{- end }}
@@ -30,6 +30,12 @@
 {{- end }}
 {{- if or (eq $v.scheduler.name "default-scheduler") (eq (include "berth.schedulerName" .) (include "berth.name" .)) (eq $v.scheduler.name "kube-scheduler") }}
 {{- fail (printf "scheduler.name cannot be %s, which the default scheduler or berth's own Lease has" $v.scheduler.name) }}
+{{- end }}
+{{- if eq $v.scheduler.name "berth-placeholder" }}
+{{- fail "scheduler.name cannot be berth-placeholder: that scheduler would start the placeholder pods" }}
+{{- end }}
+{{- if and $v.autoscaler.name (eq .Release.Namespace (include "berth.placeholderNamespace" .)) }}
+{{- fail (printf "no pod can run in the namespace %s while autoscaler.name is set: install berth in another" .Release.Namespace) }}
 {{- end }}
 {{- if has "kube-system" $v.routing.namespaces }}
 {{- fail "routing.namespaces has kube-system, whose pods are never routed: remove it" }}
