@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -87,8 +88,9 @@ func (e *examination) checkFigures() {
 func (e *examination) neededRights() []authorizationv1.ResourceAttributes {
 	var rights []authorizationv1.ResourceAttributes
 	need := func(group, resource string, key object.Key, verbs ...string) {
+		resource, subresource, _ := strings.Cut(resource, "/")
 		for _, verb := range verbs {
-			right := authorizationv1.ResourceAttributes{Group: group, Resource: resource, Verb: verb, Namespace: key.Namespace}
+			right := authorizationv1.ResourceAttributes{Group: group, Resource: resource, Subresource: subresource, Verb: verb, Namespace: key.Namespace}
 			if verb != "create" {
 				right.Name = key.Name
 			}
@@ -106,6 +108,10 @@ func (e *examination) neededRights() []authorizationv1.ResourceAttributes {
 	}
 	if wake := e.Settings.WakeObject; wake.Name != "" {
 		need("storage.k8s.io", "csistoragecapacities", wake, "create", "patch")
+	}
+	if placeholders := (object.Key{Namespace: e.Settings.PlaceholderNamespace}); e.Settings.Autoscaler != "" {
+		need("", "pods", placeholders, "create", "delete")
+		need("", "pods/status", placeholders, "patch")
 	}
 	return rights
 }
@@ -130,7 +136,7 @@ func (e *examination) checkRights(ctx context.Context, account string) {
 			return
 		}
 		if !review.Status.Allowed {
-			missing = append(missing, right.Verb+" "+right.Resource)
+			missing = append(missing, right.Verb+" "+path.Join(right.Resource, right.Subresource))
 		}
 	}
 	if len(missing) == 0 {

@@ -116,6 +116,7 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 	if account != "" || len(e.schedulers) > 0 { // Otherwise berth is not installed, which is a problem already.
 		e.checkRights(ctx, cmp.Or(account, defaultAccount))
 	}
+	e.checkPlaceholders(ctx)
 	e.checkFigures()
 	e.checkStorage(ctx)
 	return &e.Report, nil
