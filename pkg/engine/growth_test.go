@@ -132,10 +132,10 @@ func TestPodsShareANewNodeOnlyIfTheyCan(t *testing.T) {
 		"one selects":        {inPool("red"), nil, []string{"cpu=2 pool=red not a"}},
 		"selectors overlap":  {inPool("red"), requiring("pool", "red", "blue"), []string{"cpu=2 pool=red pool=red|blue not a"}},
 		"selectors differ":   {inPool("red"), inPool("blue"), []string{"cpu=1 pool=red not a", "cpu=1 pool=blue not b"}},
-		"tolerations differ": {nil, func(p *object.Pod) { p.Tolerations = []corev1.Toleration{{Key: "gpu"}} }, []string{"cpu=1 not a,b", "cpu=1 not a,b"}},
-		"apart by node":      {apartBy(corev1.LabelHostname), apartBy(corev1.LabelHostname), []string{"cpu=1 not a,b", "cpu=1 not a,b"}},
-		"apart by zone":      {apartBy("zone"), apartBy("zone"), []string{"cpu=1 not a,b"}},
-		"too much CPU":       {func(p *object.Pod) { p.Requests = cores(16) }, nil, []string{"cpu=16 not a,b", "cpu=1 not a,b"}},
+		"tolerations differ": {nil, func(p *object.Pod) { p.Tolerations = []corev1.Toleration{{Key: "gpu"}} }, []string{"cpu=1 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
+		"apart by node":      {apartBy(corev1.LabelHostname), apartBy(corev1.LabelHostname), []string{"cpu=1 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
+		"apart by zone":      {apartBy("zone"), apartBy("zone"), []string{"cpu=1 pool=blue|red not a,b"}},
+		"too much CPU":       {func(p *object.Pod) { p.Requests = cores(16) }, nil, []string{"cpu=16 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := beginFull(t, host("a", 10, "pool", "red"), host("b", 10, "pool", "blue"))
@@ -197,6 +197,16 @@ func TestNewDiskIsLearnedAndItsPoolChosen(t *testing.T) {
 	g.options.Disks = nil
 	g.waiting("app", nil, 101, 60, 50, 40)
 	g.expect("cpu=2 pool=storage not a", "cpu=1 pool=storage not a")
+}
+
+// The autoscaler may prefer a pool without the disk that has no nodes yet, or only new ones.
+func TestOnlyPoolsThatHaveShownTheDiskAreAskedFor(t *testing.T) {
+	g := beginFull(t, host("a", 10, "pool", "storage"))
+	g.waiting("app", nil, 60)
+	g.expect("cpu=1 pool=storage not a")
+
+	g.put(host("static", 10))
+	g.expect("cpu=1 not a,static")
 }
 
 func TestRunnerThatWaitsForItsJobsRoomCounts(t *testing.T) {

@@ -38,7 +38,7 @@ func (r *round) placeholderFor(b *bin) Placeholder {
 		}
 	}
 	if pools, narrows := r.poolsWithDisk(b, r.matching(p.Match)); narrows {
-		p.Match = append(p.Match, pools)
+		p.Match = appendNew(p.Match, pools)
 	}
 	for _, node := range r.matching(p.Match) {
 		// The autoscaler must go on seeing a use for a new node until that shows its disk, or it removes the node again.
@@ -70,15 +70,16 @@ func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*Node)
 	return nodes
 }
 
-// poolsWithDisk keeps the autoscaler from choosing a cheaper group of nodes that has no such disk.
-// It narrows nothing if all groups have it, or if some node with the disk is in no group.
+// poolsWithDisk keeps the autoscaler from choosing a cheaper group of nodes that has no such disk, which
+// may be one with no nodes yet. It narrows nothing if some node with the disk is in no group.
 func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorRequirement, narrows bool) {
-	var with, without []*Node
+	if !slices.ContainsFunc(b.pods, func(m *member) bool { return len(m.Needs) > 0 }) {
+		return pools, false
+	}
+	var with []*Node
 	for _, node := range nodes {
 		if !slices.ContainsFunc(b.pods, func(m *member) bool { return !node.publishes(m.Pod) }) {
 			with = append(with, node)
-		} else if !r.isNew(node, b.pods[0].Patience) {
-			without = append(without, node)
 		}
 	}
 	for _, label := range r.PoolLabels {
@@ -87,7 +88,7 @@ func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorR
 			pools.Values = append(pools.Values, node.Labels[label])
 		}
 		slices.Sort(pools.Values)
-		if pools.Values = slices.Compact(pools.Values); len(with) > 0 && len(without) > 0 && pools.Values[0] != "" {
+		if pools.Values = slices.Compact(pools.Values); len(with) > 0 && pools.Values[0] != "" {
 			return pools, true
 		}
 	}
