@@ -209,6 +209,14 @@ func TestOnlyPoolsThatHaveShownTheDiskAreAskedFor(t *testing.T) {
 	g.expect("cpu=1 not a,static")
 }
 
+func TestNoPoolIsAskedForWhoseDisksAreTooSmall(t *testing.T) {
+	old := bound(claimOf("old", "ssd", 190), "a")
+	g := beginFull(t, host("a", 10, "pool", "large"), host("b", 50, "pool", "small"), old, volumeOf(old, "a", time.Time{}))
+	g.options.Disks = nil
+	g.waiting("app", nil, 190, 45, 45)
+	g.expect("cpu=1 pool=large not a", "cpu=1 pool=large|small not a,b")
+}
+
 func TestRunnerThatWaitsForItsJobsRoomCounts(t *testing.T) {
 	g := beginFull(t, host("a", 0), on(asking("other", 14), "a"))
 	for i := range 5 {

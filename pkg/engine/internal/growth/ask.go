@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth/berth/pkg/placement"
 )
 
 // ask describes the first new nodes, those for the pods of the highest priority before the others.
@@ -70,15 +72,16 @@ func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*Node)
 	return nodes
 }
 
-// poolsWithDisk keeps the autoscaler from choosing a cheaper group of nodes that has no such disk, which
+// poolsWithDisk keeps the autoscaler from choosing a cheaper group of nodes that has too little disk, which
 // may be one with no nodes yet. It narrows nothing if some node with the disk is in no group.
 func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorRequirement, narrows bool) {
-	if !slices.ContainsFunc(b.pods, func(m *member) bool { return len(m.Needs) > 0 }) {
+	all := &Pod{Needs: b.needs()}
+	if len(all.Needs) == 0 {
 		return pools, false
 	}
 	var with []*Node
 	for _, node := range nodes {
-		if !slices.ContainsFunc(b.pods, func(m *member) bool { return !node.publishes(m.Pod) }) {
+		if node.publishes(all) && node.emptied(all).hasDisk(all) {
 			with = append(with, node)
 		}
 	}
@@ -93,4 +96,18 @@ func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorR
 		}
 	}
 	return pools, false
+}
+
+// needs sums those of the pods, by pool.
+func (b *bin) needs() (sums []Need) {
+	for _, m := range b.pods {
+		for _, need := range m.Needs {
+			if i := slices.IndexFunc(sums, func(sum Need) bool { return sum.Pool == need.Pool }); i >= 0 {
+				sums[i].Bytes = placement.Add(sums[i].Bytes, need.Bytes)
+			} else {
+				sums = append(sums, need)
+			}
+		}
+	}
+	return sums
 }

@@ -146,7 +146,9 @@ func (n *Node) hasCPU(requests object.Resources) bool {
 	return requests.Beyond(n.Free.Beyond(object.Resources{})) == object.Resources{} || n.Allocatable == object.Resources{}
 }
 
-func (n *Node) fits(pod *Pod) bool {
+func (n *Node) fits(pod *Pod) bool { return n.hasDisk(pod) && n.hasCPU(pod.requests()) }
+
+func (n *Node) hasDisk(pod *Pod) bool {
 	for _, need := range pod.Needs {
 		disk := n.Disks[need.Pool]
 		if disk == nil || disk.Room < need.Bytes {
@@ -158,7 +160,7 @@ func (n *Node) fits(pod *Pod) bool {
 			}
 		}
 	}
-	return n.hasCPU(pod.requests())
+	return true
 }
 
 func (n *Node) take(pod *Pod) {
