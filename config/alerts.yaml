@@ -60,6 +60,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: A node has refused a claim of this class, most likely for lack of space. The claim's events have the driver's reason.
+  - alert: BerthGrowthBraked
+    expr: max by (reason) (berth_braked_pods) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: New nodes did not help some Pending pods, so berth asks for no more. berth explain --url has the cause for each pod.
   - alert: BerthSettingsRejected
     expr: increase(berth_settings_reloads_total{outcome="failed"}[1h]) > 0
     labels: {severity: warning}

@@ -24,6 +24,8 @@ tests:
   - {series: 'berth_promises{state="reserved"}', values: 3x120}
   - {series: 'berth_provisioning_age_seconds{pod="a"}', values: 0+60x3 0x120}
   - {series: 'berth_claim_refusals_total{class="ssd"}', values: 0x120}
+  - {series: 'berth_unmet_pods{class="ssd"}', values: 0x10 6x5 0x110}
+  - {series: 'berth_braked_pods{reason="nodes_silent"}', values: 0x120}
   - {series: 'berth_settings_reloads_total{outcome="applied"}', values: 0x10 1x110}
   - {series: 'berth_settings_reloads_total{outcome="failed"}', values: 0x120}
   - {series: 'berth_certificate_expiry_timestamp_seconds{pod="a"}', values: 7776000x120}
@@ -143,6 +145,17 @@ tests:
   - expr: *firing
     eval_time: 3m
     exp_samples: [{labels: '{alertname="BerthClaimsRefused"}', value: 1}]
+
+- name: new nodes publish nothing, and only one replica has seen that
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'berth_braked_pods{pod="a", reason="nodes_silent"}', values: 0 0 4x120}
+  - {series: 'berth_braked_pods{pod="b", reason="nodes_silent"}', values: 0x120}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 4m
+    exp_samples: [{labels: '{alertname="BerthGrowthBraked"}', value: 1}]
 
 - name: an edit is refused
   interval: 1m
