@@ -7,6 +7,7 @@ import (
 	"maps"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +75,14 @@ func (d *disk) add(deviceClass string, bytes int64) {
 
 // addNode creates the node as the drivers that are known by now would leave it.
 func (p *provisioner) addNode(node Node) error {
+	return p.addDisks(node, func(object *corev1.Node) error {
+		_, err := p.Client.CoreV1().Nodes().Create(p.T.Context(), object, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// addDisks has write store the node with its drivers' labels and annotations, and then publishes the rest.
+func (p *provisioner) addDisks(node Node, write func(*corev1.Node) error) error {
 	d, object := &disk{Node: node, free: node.bytes()}, node.Object()
 	p.mu.Lock()
 	p.disks[node.Name] = d
@@ -84,7 +93,7 @@ func (p *provisioner) addNode(node Node) error {
 			object.Labels[class.topologyKey()] = node.Name
 		}
 	}
-	if _, err := p.Client.CoreV1().Nodes().Create(p.T.Context(), object, metav1.CreateOptions{}); err != nil {
+	if err := write(object); err != nil {
 		return err
 	}
 	for _, class := range classes {

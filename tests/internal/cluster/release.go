@@ -181,9 +181,15 @@ func (r *Release) filesOf(volume corev1.Volume) map[string]string {
 
 func (r *Release) kubeconfigOf(pod corev1.PodSpec) string {
 	r.c.T.Helper()
-	token, err := r.c.Client.CoreV1().ServiceAccounts(r.namespace).CreateToken(r.c.T.Context(), pod.ServiceAccountName, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	Must(r.c.T, err)
-	return r.c.KubeconfigFor(token.Status.Token)
+	return r.c.KubeconfigOf(r.namespace, pod.ServiceAccountName)
+}
+
+// KubeconfigOf writes a kubeconfig for a service account, and returns its path.
+func (c *Cluster) KubeconfigOf(namespace, account string) string {
+	c.T.Helper()
+	token, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(c.T.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	Must(c.T, err)
+	return c.KubeconfigFor(token.Status.Token)
 }
 
 // connectWebhook makes the webhook's Service a name for loopback. The API server still

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -21,24 +20,13 @@ import (
 // topolvmFiles is the paths of the tools of the module tests/topolvm, and of TopoLVM's CRD.
 type topolvmFiles struct{ hypertopolvm, resizer, provisioner, lvmd, crd string }
 
-var buildTopoLVM = sync.OnceValues(func() (files topolvmFiles, err error) {
-	ask := func(args ...string) string {
-		if err != nil {
-			return ""
-		}
-		var stdout, stderr strings.Builder
-		cmd := exec.Command("go", args...)
-		cmd.Stdout, cmd.Stderr = &stdout, &stderr
-		if err = cmd.Run(); err != nil {
-			err = fmt.Errorf("%v: %w\n%s", cmd, err, &stderr)
-		}
-		return strings.TrimSpace(stdout.String())
+var buildTopoLVM = sync.OnceValues(func() (topolvmFiles, error) {
+	m := buildTools("topolvm")
+	files := topolvmFiles{
+		hypertopolvm: m.tool("hypertopolvm"), resizer: m.tool("csi-resizer"), provisioner: m.tool("provisioner"), lvmd: m.tool("lvmd"),
+		crd: m.file("github.com/topolvm/topolvm", "config/crd/bases/topolvm.io_logicalvolumes.yaml"),
 	}
-	module := filepath.Join(filepath.Dir(ask("env", "GOMOD")), "tests", "topolvm")
-	tool := func(name string) string { return ask("-C", module, "tool", "-n", name) }
-	files = topolvmFiles{hypertopolvm: tool("hypertopolvm"), resizer: tool("csi-resizer"), provisioner: tool("provisioner"), lvmd: tool("lvmd")}
-	files.crd = filepath.Join(ask("-C", module, "list", "-m", "-f={{.Dir}}", "github.com/topolvm/topolvm"), "config/crd/bases/topolvm.io_logicalvolumes.yaml")
-	return files, err
+	return files, m.err
 })
 
 // A TopoLVM is a Cluster whose volumes are made by the real TopoLVM, set up as its chart does by default:
