@@ -52,11 +52,12 @@ func fitCommand() *cobra.Command {
 func parseSizes(written []string) (sizes []uint64, _ error) {
 	for _, text := range written {
 		size, err := placement.ParseSize(text)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, fmt.Errorf("--size: %q: %w", text, err)
-		} else if size == 0 {
+		case size == 0:
 			return nil, fmt.Errorf("--size: %q is not above 0", text)
-		} else if size < 1<<20 {
+		case size < 1<<20:
 			return nil, fmt.Errorf("--size: %q is less than a megabyte: write a unit, as in 50Gi", text)
 		}
 		sizes = append(sizes, size)

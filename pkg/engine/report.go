@@ -32,7 +32,11 @@ func (e *Engine) Stats() Stats {
 	s.Held, s.Reserved = map[string]uint64{}, map[string]uint64{}
 	for _, row := range report.Rows {
 		class := name(row.Pool)
-		if s.Held[class], s.Reserved[class], s.Refusals[class] = 0, s.Reserved[class], s.Refusals[class]; row.Repeats() {
+		// Every class has its series, also at 0.
+		s.Held[class] = 0
+		s.Reserved[class] += 0
+		s.Refusals[class] += 0
+		if row.Repeats() {
 			continue
 		}
 		for _, share := range row.Shares {

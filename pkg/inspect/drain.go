@@ -202,7 +202,7 @@ func (d *drain) heldBack(t *trial) (_ stuckPod, is bool) {
 	stuck := stuckPod{Pod: t.key.String()}
 	for _, tie := range t.ties {
 		if len(tie.nodes) == 1 && tie.nodes[d.from] {
-			stuck.Reason, stuck.Claims = t.tiePhrases(), append(stuck.Claims, tie.claim.Key.String())
+			stuck.Reason, stuck.Claims = t.tiePhrases(), append(stuck.Claims, tie.claim.String())
 		}
 	}
 	if stuck.Reason == "" && len(t.problems) > 0 {

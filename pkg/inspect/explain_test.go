@@ -45,7 +45,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 			scene{lvmClass, lvmDriver(true), lvmCapacity("b", 10), claimOf("data", "lvm", 50)}, "no CSIStorageCapacity for StorageClass lvm, on 1 node", "a has no CSIStorageCapacity",
 		},
 		"driver that publishes nothing": {scene{lvmClass, lvmDriver(false), claimOf("data", "lvm", 50)}, "cannot steer", "storageCapacity: true"},
-		"legacy names":                  {scene{classOf("ssd", "topolvm.cybozu.com")}, "cannot steer", "USE_LEGACY"},
+		"legacy names":                  {scene{ssdOf("topolvm.cybozu.com")}, "cannot steer", "USE_LEGACY"},
 		"immediate":                     {scene{immediate}, "Immediate", "WaitForFirstConsumer"},
 		"immediate, and made on a full node": {
 			scene{immediate, boundOn("data", "ssd", "host", "a"), dbPod(podOf{cpu: "5"})}, "not enough CPU", "WaitForFirstConsumer",
@@ -75,7 +75,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"too large":         {scene{claimOf("data", "ssd", 500)}, "no node has the disk", "smaller size"},
 		"others come first": {scene{claimOf("c", "ssd", 80, sentTo("a"))}, "promised to other pods", "about to take"},
 		"no static volume": {
-			scene{classOf("ssd", noProvisioner), volumeOn("v", "ssd", 10, "host", "a")}, "no Available volume", "Add a PersistentVolume",
+			scene{ssdOf(noProvisioner), volumeOn("v", "ssd", 10, "host", "a")}, "no Available volume", "Add a PersistentVolume",
 		},
 		"misspelt class":       {scene{lvmClass, claimOf("data", "sdd", 50)}, "StorageClass sdd, which does not exist", "Nearest by name: ssd."},
 		"no class":             {scene{claimOf("data", "", 50)}, "has no StorageClass", "storageClassName"},
@@ -118,7 +118,7 @@ func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 		"spread":              {scene{dbPod(podOf{spec: "topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]"})}, "topology spread"},
 		"affinity":            {scene{dbPod(podOf{spec: strings.Replace(apartFrom("we", "host"), "Anti", "", 1)})}, "required pod affinity"},
 		"namespace labels":    {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
-		"network storage":     {scene{classOf("ssd", "ebs.csi.aws.com")}, "attached volumes"},
+		"network storage":     {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
 		"a shared claim":      {scene{dbPod(podOf{name: "web"})}, "access mode"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -71,7 +71,7 @@ func (c *Cluster) FitLike(name string, all bool) (*FitReport, error) {
 		}
 		pod := imagine(set.Pod)
 		pod.Volumes = append(pod.Volumes, set.Claims...)
-		report, err := s.fit(pod, set.Key, "of StatefulSet "+set.Key.String(), all)
+		report, err := s.fit(pod, set.Key, "of StatefulSet "+set.String(), all)
 		if err == nil {
 			report.NotChecked = append(report.NotChecked, s.leftovers(set)...)
 		}
@@ -92,7 +92,7 @@ func (c *Cluster) FitLike(name string, all bool) (*FitReport, error) {
 			pod.Volumes[i] = object.PodVolume{Name: volume.Claim, Template: &spec}
 		}
 	}
-	return s.fit(pod, model.Key, "like "+model.Key.String(), all)
+	return s.fit(pod, model.Key, "like "+model.String(), all)
 }
 
 // leftovers names the claims that the next replica would take up in place of new ones.

@@ -34,7 +34,7 @@ func TestFit(t *testing.T) {
 		"a zone's full node": {scene{setOf("0", apartFrom("db", "zone"), 30), nodeWith("a1", 0)}, 2, "pod anti-affinity on zone"},
 		"none":               {scene{setOf("0", "", 400)}, 0, "free space of ssd"},
 		"static volumes": {
-			scene{setOf("0", "", 10), classOf("ssd", noProvisioner), volumeOn("x", "ssd", 10, "host", "a1"), volumeOn("w", "ssd", 20, "host", "a1"), volumeOn("z", "ssd", 5, "host", "b1")},
+			scene{setOf("0", "", 10), ssdOf(noProvisioner), volumeOn("x", "ssd", 10, "host", "a1"), volumeOn("w", "ssd", 20, "host", "a1"), volumeOn("z", "ssd", 5, "host", "b1")},
 			2, "no Available volume of StorageClass ssd matches",
 		},
 	} {

@@ -60,8 +60,9 @@ func specRefersTo(spec *object.ClaimSpec, kind object.Kind) bool {
 		return spec.Volume != ""
 	case object.KindVolumeSnapshot:
 		return spec.Volume == "" && spec.Source != nil && spec.Source.Kind == kind
+	default:
+		return false
 	}
-	return false
 }
 
 // describeLack is a clause that says which kinds are missing, and how to get them.

@@ -80,7 +80,7 @@ func (t *trial) listUntraced(x engine.Explanation) error {
 	for _, w := range t.wants {
 		switch {
 		case w.Populated:
-			t.skip("the populator of claim " + w.Key.String())
+			t.skip("the populator of claim " + w.String())
 		case w.Source != nil && !traced[w.Key]:
 			t.skip(fmt.Sprintf("where the data of %s %s is, which a claim copies", w.Source.Kind, w.Source.Key))
 			if err := t.require(w.Source.Kind, object.KindVolume); err != nil && w.counted {

@@ -27,8 +27,8 @@ func (p *Pod) Job() (Resources, error) {
 		return Resources{}, nil
 	}
 	list := corev1.ResourceList{}
-	fail := func(why string) (Resources, error) {
-		return Resources{}, fmt.Errorf("%s is %.64q and keeps no room: %s, as in cpu=3,memory=2Gi", JobRequestsAnnotation, p.JobRequests, why)
+	fail := func(why string) error {
+		return fmt.Errorf("%s is %.64q and keeps no room: %s, as in cpu=3,memory=2Gi", JobRequestsAnnotation, p.JobRequests, why)
 	}
 	for item := range strings.SplitSeq(strings.TrimRight(p.JobRequests, ", \n"), ",") {
 		key, value, _ := strings.Cut(strings.Replace(item, ":", "=", 1), "=")
@@ -37,11 +37,11 @@ func (p *Pod) Job() (Resources, error) {
 		amount, valid := wireResources{name: quantity(strings.TrimSpace(value))}.list()[name]
 		switch {
 		case name != corev1.ResourceCPU && name != corev1.ResourceMemory || repeated:
-			return fail("name cpu, memory or both, once each")
+			return Resources{}, fail("name cpu, memory or both, once each")
 		case !valid || amount.Sign() < 0:
-			return fail("give " + string(name) + " a Kubernetes quantity")
+			return Resources{}, fail("give " + string(name) + " a Kubernetes quantity")
 		case name == corev1.ResourceMemory && strings.HasSuffix(strings.TrimSpace(value), "m"):
-			return fail("a small m means thousandths of a byte, so write M or Mi")
+			return Resources{}, fail("a small m means thousandths of a byte, so write M or Mi")
 		}
 		list[name] = amount
 	}

@@ -131,11 +131,12 @@ func (w *wirePod) requests() corev1.ResourceList {
 		return running
 	}
 	spec := corev1.PodSpec{Containers: containers(w.Spec.Containers), InitContainers: containers(w.Spec.InitContainers), Overhead: w.Spec.Overhead.list()}
-	if w.Spec.Resources != nil {
+	switch {
+	case w.Spec.Resources != nil:
 		spec.Resources = &corev1.ResourceRequirements{Requests: w.Spec.Resources.Requests.list()}
-	} else if len(spec.Containers) == 1 && spec.InitContainers == nil && spec.Overhead == nil && w.Status.Containers == nil {
+	case len(spec.Containers) == 1 && spec.InitContainers == nil && spec.Overhead == nil && w.Status.Containers == nil:
 		return spec.Containers[0].Resources.Requests // As in every pod that the sidecar sends.
-	} else if spec.Containers == nil && spec.InitContainers == nil {
+	case spec.Containers == nil && spec.InitContainers == nil:
 		return spec.Overhead
 	}
 	status := corev1.PodStatus{ContainerStatuses: statuses(w.Status.Containers), InitContainerStatuses: statuses(w.Status.InitContainers)}

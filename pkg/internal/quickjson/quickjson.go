@@ -116,8 +116,9 @@ func valueReader(t reflect.Type) reader {
 		return mapReader(t)
 	case reflect.Struct:
 		return structReader(t)
+	default:
+		return unusual
 	}
-	return unusual
 }
 
 func readString(d *decoder, v reflect.Value) error {
