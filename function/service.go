@@ -85,6 +85,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 		}
 	}
 	config := engine.Config{Policy: loaded.Policy, Mode: engine.Live, DryRun: loaded.ShadowOf != ""}
+	config.Grows, config.NewNodeTimeout = loaded.Autoscaler != "" && loaded.ShadowOf == "", loaded.NewNodeTimeout
 	if options.Snapshot != nil {
 		config.Mode = engine.Fixed
 	} else if loaded.Feed == settings.FeedNone {

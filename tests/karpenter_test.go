@@ -123,13 +123,12 @@ func growsByJustEnough(t *testing.T) {
 			web, data := Selecting("team", "web"), Selecting("team", "data")
 			k.AddPods(append(wave("fill-web", "hdd", web, 95), wave("fill-data", "hdd", data, 195)...)...)
 			k.WaitPlaced("fill", 2)
-			// At best these take two nodes of each pool: 70+20 and 50+40, 120+60 and 90+45+30. kube-scheduler fills
-			// a node in any order, which costs the first pool a third node if 40 and 20 go together.
-			k.AddPods(append(wave("mixed-web", "hdd", web, 70, 50, 40, 20), wave("mixed-data", "hdd", data, 120, 90, 60, 45, 30)...)...)
-			placed := k.WaitPlaced("mixed", 9)
+			// Three nodes of each pool hold these only if each takes a large pod and a small one. In the order of their creation they take four.
+			k.AddPods(append(wave("mixed-web", "hdd", web, 30, 34, 36, 58, 62, 66), wave("mixed-data", "hdd", data, 60, 68, 72, 116, 124, 130)...)...)
+			placed := k.WaitPlaced("mixed", 12)
 			time.Sleep(reaction)
-			if small, large := k.Added("small"), k.Added("large"); small+large > 5 {
-				t.Errorf("%d small and %d large nodes were added, and 2 of each would do: %v", small, large, placed)
+			if small, large := k.Added("small"), k.Added("large"); small+large > 7 {
+				t.Errorf("%d small and %d large nodes were added, and 3 of each would do: %v", small, large, placed)
 			}
 			equal(t, "nodes added without a disk", k.Added("diskless"), 0)
 			equal(t, "nodes added with too small a disk", k.Added("scant"), 0)
@@ -139,7 +138,6 @@ func growsByJustEnough(t *testing.T) {
 	equal(t, "over-commits", k.OverCommits(), 0)
 }
 
-// growsWithItsOwnerKilled does not count over-commits: kube-scheduler goes on without berth when a call to it fails.
 func growsWithItsOwnerKilled(t *testing.T) {
 	k, release := startGrowing(t, []NodePool{fullPool("annotated", "ssd", 130, 5, 20, 35, 5), fullPool("published", "lvm", 130, 5, 20, 35, 5)})
 	k.AddPods(append(sixties("annotated", "ssd", "early", 6), sixties("published", "lvm", "early", 6)...)...)
@@ -157,6 +155,12 @@ func growsWithItsOwnerKilled(t *testing.T) {
 		t.Fatal("the cluster had grown before the owner was killed")
 	}
 	k.Beside(t, scenarios{"annotations": twoWaves("annotated", "ssd"), "CSIStorageCapacity": twoWaves("published", "lvm")})
+	// The extender is ignorable, so a call that the kill breaks off places one pod without berth.
+	if skipped := strings.Count(release.Schedulers[0].Log(), "Skipping extender"); k.OverCommits() > skipped {
+		t.Errorf("%d over-commits, and kube-scheduler went on without berth %d times", k.OverCommits(), skipped)
+	} else {
+		t.Logf("%d over-commits in %d calls that failed", k.OverCommits(), skipped)
+	}
 }
 
 func theOwner(t *testing.T, release *Release) (found *Berth) {

@@ -49,6 +49,18 @@ func (f *filtered) resort() {
 	}
 }
 
+// withdraw rejects a node that had passed.
+func (f *filtered) withdraw(index, id int, rejection Rejection) {
+	i := slices.IndexFunc(f.Rejections, func(r Rejection) bool { return r.Message == rejection.Message })
+	if i < 0 {
+		i, f.Rejections = len(f.Rejections), append(f.Rejections, rejection)
+	}
+	f.verdicts[index] = uint16(i + 1)
+	f.Rejections[i].Nodes++
+	f.passed.Remove(id)
+	f.passing--
+}
+
 // A fault is why a node fails. Its need is nil if the node itself is unknown, or the cause is not disk.
 type fault struct {
 	reason placement.Reason

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
+	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -178,24 +179,35 @@ func (e *Engine) reachOf(claim *object.Claim) *corev1.NodeSelector {
 	return nil
 }
 
-// roomForGrowth counts room that is on its way: what is freed but not yet published, and all that is only held.
 func (e *Engine) roomForGrowth() []growth.Node {
 	e.lock()
-	nodes, report := make([]growth.Node, 0, e.nodes.Count()), e.ledger.Report()
+	all := make([]*state.Node, 0, e.nodes.Count())
 	for id := range e.nodes.IDs() {
-		n := e.nodes.At(id)
-		unbound := n.Object.Allocatable.Beyond(n.Bound)
-		nodes = append(nodes, growth.Node{Node: n.Object, Unbound: unbound, Free: unbound.Beyond(n.KeptFrom(math.MinInt32))})
+		all = append(all, e.nodes.At(id))
 	}
+	nodes, rows := computeRooms(all), e.ledger.RowsOf(all)
 	e.unlock()
+	return withDisks(nodes, rows)
+}
 
+func computeRooms(nodes []*state.Node) []growth.Node {
+	rooms := make([]growth.Node, len(nodes))
+	for i, n := range nodes {
+		unbound := n.Object.Allocatable.Beyond(n.Bound)
+		rooms[i] = growth.Node{Node: n.Object, Unbound: unbound, Free: unbound.Beyond(n.KeptFrom(math.MinInt32))}
+	}
+	return rooms
+}
+
+// withDisks needs no lock. It counts room that is on its way: what is freed but not yet published, and all that is only held.
+func withDisks(nodes []growth.Node, rows []ledger.Row) []growth.Node {
 	slices.SortFunc(nodes, func(a, b growth.Node) int { return cmp.Compare(a.Name, b.Name) })
 	disks := make(map[string]map[state.Pool]*growth.Disk, len(nodes))
 	for i := range nodes {
 		nodes[i].Disks = map[state.Pool]*growth.Disk{}
 		disks[nodes[i].Name] = nodes[i].Disks
 	}
-	for _, row := range report.Rows {
+	for _, row := range rows {
 		if own := disks[row.Node]; own != nil && row.Figure.State == placement.Known && !row.Repeats() {
 			if own[row.Pool] = (&growth.Disk{Room: placement.Sub(row.Total, row.Claimed), Total: row.Total}); row.SameAs != (state.Pool{}) {
 				own[row.SameAs] = own[row.Pool]

@@ -294,6 +294,22 @@ func BenchmarkPlan(b *testing.B) {
 			}
 		}
 	})
+	b.Run("the seats on ten new nodes", func(b *testing.B) {
+		config, added := defaults(), slices.Clone(objects)
+		config.Grows = true
+		for i := range 10 {
+			node := host(fmt.Sprint("new-", i), 130, "group", fmt.Sprint(i))
+			node.Created = time.Unix(1e9, 0)
+			added = append(added, node)
+		}
+		live := New(config, func() time.Time { return time.Unix(1e9, 0) })
+		live.Apply(Sync(added)...)
+		for b.Loop() {
+			if live.Decide(request(Predicate, podOf("app-0", "app-0"), "new-0")).Error == "" {
+				b.Fatal("the smallest pod takes a seat")
+			}
+		}
+	})
 	b.Run("the copy of the nodes", func(b *testing.B) {
 		for b.Loop() {
 			e.roomForGrowth()

@@ -42,6 +42,9 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	yielded := holds && e.holdAhead(pod)
 	result := e.filter(req, d, true)
 	if holds {
+		if !result.goesHome {
+			e.keepSeats(pod, d, req.Nodes, &result)
+		}
 		// A recording has only a request's last attempt, so one that has changed the ledger must be the last.
 		if wait := e.awaitHolds(pod, d, &result, waited); wait > 0 && !yielded {
 			return Decision{}, wait

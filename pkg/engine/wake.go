@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/berth/berth/pkg/object"
+import (
+	"time"
+
+	"github.com/berth/berth/pkg/object"
+)
 
 // A cause is a reason to have kube-scheduler retry its pending pods. This is the whole list.
 type cause uint8
@@ -13,6 +17,7 @@ const (
 	feedRecovered               // There is a fresh snapshot again.
 	holdsAreOld                 // Holds that will not settle keep a pod out. A retry of their pods shortens them.
 	roomHeldAhead               // Room is held for a pod that has yet to ask again.
+	seatEnded                   // A new node has aged, on which a waiting pod's seat kept another pod out.
 	sampleMissed                // A pod fits on a node that kube-scheduler has not offered.
 
 	// These wake it only if a pod has been turned away for a temporary cause since the last wake.
@@ -33,6 +38,14 @@ type waker struct {
 	// lacksCompute is set in the same way for a pod whose CPU and memory were judged.
 	lacksCompute bool
 	searches     map[object.Key]search
+	// seatEnds is when the first seat ends that has kept a pod out, or zero.
+	seatEnds time.Time
+}
+
+func (w *waker) wakeBy(seatEnds time.Time) {
+	if w.seatEnds.IsZero() || seatEnds.Before(w.seatEnds) {
+		w.seatEnds = seatEnds
+	}
 }
 
 func (w *waker) notice(c cause) {
@@ -57,6 +70,10 @@ func (e *Engine) TakeWake() bool {
 	e.lock()
 	defer e.unlock()
 	e.noticeLedger()
+	if !e.seatEnds.IsZero() && !e.now.Before(e.seatEnds) {
+		e.seatEnds = time.Time{}
+		e.notice(seatEnded)
+	}
 	wake := e.wake
 	e.wake = false
 	if wake && e.lacksCompute {

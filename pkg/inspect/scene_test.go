@@ -41,8 +41,8 @@ const (
 	longAgo  = `creationTimestamp: "2020-01-01T00:00:00Z"`
 )
 
-func ssdOf(provisioner string, more ...string) string {
-	return fmt.Sprintf(`{kind: StorageClass, metadata: {name: ssd}, provisioner: %s, volumeBindingMode: WaitForFirstConsumer, %s}`, provisioner, fields(more))
+func ssdOf(provisioner string) string {
+	return fmt.Sprintf(`{kind: StorageClass, metadata: {name: ssd}, provisioner: %s, volumeBindingMode: WaitForFirstConsumer}`, provisioner)
 }
 
 func lvmDriver(tracks bool) string {

@@ -34,9 +34,12 @@ type decision struct {
 	Answer  json.RawMessage `json:"answer"`
 }
 
-// encodeConfig uses the keys of the settings file, and four of its own.
+// encodeConfig uses the keys of the settings file, and five of its own.
 func encodeConfig(c engine.Config) ([]byte, error) {
-	var lag string
+	var lag, timeout string
+	if c.NewNodeTimeout > 0 {
+		timeout = c.NewNodeTimeout.String()
+	}
 	if c.PolledCapacityLag == 0 { // Otherwise the setting is unset.
 		lag = c.CapacityLag.String()
 	}
@@ -55,9 +58,11 @@ func encodeConfig(c engine.Config) ([]byte, error) {
 		SizeMinimums       map[string]uint64            `json:"size-minimums,omitempty"`
 		SizeSteps          map[string]uint64            `json:"size-steps,omitempty"`
 		SizeFactors        map[string]float64           `json:"size-factors,omitempty"`
+		Grows              bool                         `json:"grows,omitempty"`
+		NewNodeTimeout     string                       `json:"new-node-timeout,omitempty"`
 	}{
 		c.Mode, c.DryRun, c.Legacy, c.SameNode, c.DefaultDivisor, c.Divisors,
-		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, lag, c.SizeMinimums, c.SizeSteps, c.SizeFactors,
+		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, lag, c.SizeMinimums, c.SizeSteps, c.SizeFactors, c.Grows, timeout,
 	})
 }
 
@@ -69,12 +74,14 @@ func decodeConfig(data []byte, sources settings.Sources) (config engine.Config, 
 		own := struct {
 			Mode   *engine.Mode `json:"mode"`
 			DryRun *bool        `json:"dry-run"`
-		}{&config.Mode, &config.DryRun}
+			Grows  *bool        `json:"grows"`
+		}{&config.Mode, &config.DryRun, &config.Grows}
 		if json.Unmarshal(data, &keys) != nil || json.Unmarshal(data, &own) != nil {
-			return config, nil, errors.New("the settings must be a JSON object, whose mode is text and whose dry-run is true or false")
+			return config, nil, errors.New("the settings must be a JSON object, whose mode is text and whose dry-run and grows are true or false")
 		}
 		delete(keys, "mode")
 		delete(keys, "dry-run")
+		delete(keys, "grows")
 		if sources.Recorded, err = json.Marshal(keys); err != nil {
 			return config, nil, err
 		}
@@ -86,6 +93,6 @@ func decodeConfig(data []byte, sources settings.Sources) (config engine.Config, 
 	if err != nil {
 		return config, nil, err
 	}
-	config.Policy = s.Policy
+	config.Policy, config.NewNodeTimeout = s.Policy, s.NewNodeTimeout
 	return config, s.Warnings, nil
 }

@@ -56,7 +56,7 @@ func (p *Planner) Plan(now time.Time, nodes []Node, pods []Pod, options Options)
 	return r.plan
 }
 
-// sort groups the pods by shape. It puts first those with the fewest nodes to choose from, and of those the largest.
+// sort groups the pods by shape. Within each priority, it puts first those with the fewest nodes to choose from, and of those the largest.
 func (r *round) sort(pods []Pod) (map[shapeKey]*shape, []*member) {
 	shapes, choices := map[shapeKey]*shape{}, map[*shape]int{}
 	var members []*member
@@ -71,7 +71,7 @@ func (r *round) sort(pods []Pod) (map[shapeKey]*shape, []*member) {
 		m.shape.pods, members = append(m.shape.pods, m), append(members, m)
 	}
 	slices.SortFunc(members, func(a, b *member) int {
-		return cmp.Or(cmp.Compare(choices[a.shape], choices[b.shape]), cmp.Compare(b.bytes(), a.bytes()),
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(choices[a.shape], choices[b.shape]), cmp.Compare(b.bytes(), a.bytes()),
 			cmp.Compare(b.requests().MilliCPU, a.requests().MilliCPU), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return shapes, members

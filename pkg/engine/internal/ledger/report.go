@@ -42,23 +42,8 @@ type Share struct {
 // Report takes time in proportion to the accounts plus the holds.
 func (l *Ledger) Report() Report {
 	r := Report{Rows: make([]Row, 0, len(l.accounts)), Holds: make([]Hold, 0, len(l.holds))}
-	for n, accounts := range l.accounts {
-		alias := l.columns[state.DefaultPool].Alias(n.ID).Pool
-		for _, place := range accounts {
-			a, sameAs := place.resolve(), state.Pool{}
-			if a != place {
-				sameAs = alias
-			} else if a.column.pool == alias {
-				sameAs = state.DefaultPool
-			}
-			if a.Figure.State != placement.Missing {
-				row := Row{n.Name, n.ID, place.column.pool, sameAs, a.Figure, a.total(), a.claimed, a.shares()}
-				if a.overlay != nil {
-					row.Total, row.Claimed = a.overlay.Total, a.overlay.Claimed
-				}
-				r.Rows = append(r.Rows, row)
-			}
-		}
+	for n := range l.accounts {
+		r.Rows = l.appendRows(r.Rows, n)
 	}
 	for _, h := range l.holds {
 		if h.Compute == nil {
@@ -66,6 +51,38 @@ func (l *Ledger) Report() Report {
 		}
 	}
 	return r
+}
+
+// RowsOf is the Report's rows for some nodes.
+func (l *Ledger) RowsOf(nodes []*state.Node) []Row {
+	rows := make([]Row, 0, len(nodes))
+	for _, n := range nodes {
+		rows = l.appendRows(rows, n)
+	}
+	return rows
+}
+
+func (l *Ledger) appendRows(rows []Row, n *state.Node) []Row {
+	if len(l.accounts[n]) == 0 {
+		return rows
+	}
+	alias := l.columns[state.DefaultPool].Alias(n.ID).Pool
+	for _, place := range l.accounts[n] {
+		a, sameAs := place.resolve(), state.Pool{}
+		if a != place {
+			sameAs = alias
+		} else if a.column.pool == alias {
+			sameAs = state.DefaultPool
+		}
+		if a.Figure.State != placement.Missing {
+			row := Row{n.Name, n.ID, place.column.pool, sameAs, a.Figure, a.total(), a.claimed, a.shares()}
+			if a.overlay != nil {
+				row.Total, row.Claimed = a.overlay.Total, a.overlay.Claimed
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }
 
 // shares puts names to Reserved, for people: first the bytes that are not made, then the newest
