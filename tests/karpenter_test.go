@@ -123,11 +123,11 @@ func growsByJustEnough(t *testing.T) {
 			web, data := Selecting("team", "web"), Selecting("team", "data")
 			k.AddPods(append(wave("fill-web", "hdd", web, 95), wave("fill-data", "hdd", data, 195)...)...)
 			k.WaitPlaced("fill", 2)
-			// Three nodes of each pool hold these only if each takes a large pod and a small one. In the order of their creation they take four.
+			// Three nodes of each pool hold these only if each takes a large pod and a small one.
 			k.AddPods(append(wave("mixed-web", "hdd", web, 30, 34, 36, 58, 62, 66), wave("mixed-data", "hdd", data, 60, 68, 72, 116, 124, 130)...)...)
 			placed := k.WaitPlaced("mixed", 12)
 			time.Sleep(reaction)
-			if small, large := k.Added("small"), k.Added("large"); small+large > 7 {
+			if small, large := k.Added("small"), k.Added("large"); small != 3 || large != 3 {
 				t.Errorf("%d small and %d large nodes were added, and 3 of each would do: %v", small, large, placed)
 			}
 			equal(t, "nodes added without a disk", k.Added("diskless"), 0)
