@@ -12,14 +12,9 @@ import (
 
 // report counts and logs a decision.
 func (s *service) report(ctx context.Context, c *call, decision *engine.Decision) {
-	if c.Verb == engine.SameNode {
-		s.reportPreference(ctx, c.Pod, decision.Preference)
-	}
+	s.reportPreference(ctx, c.Pod, decision.Preference)
 	if c.Verb != engine.Predicate {
 		return
-	}
-	for _, warning := range decision.Preference.Warnings {
-		s.Log.Warn("same-node warning", podField(c.Pod), zap.String("cause", warning))
 	}
 	if _, err := c.Pod.Job(); err != nil {
 		s.Log.Warn("bad annotation", podField(c.Pod), zap.Error(err))

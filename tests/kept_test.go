@@ -304,6 +304,9 @@ func TestEveryPodKeepsRoomForJobs(t *testing.T) {
 	scaleSet{Cluster: c, name: "crowded", crowded: true}.expectEveryJobFits(t, second)
 	scaleSet{Cluster: c, name: "memory", memory: true}.expectEveryJobFits(t, second)
 
+	if followed, err := second.Metric("berth_same_node_lookups_total", "followed"); followed < 40 {
+		t.Errorf("%v jobs are counted as following their runners (%v)", followed, err)
+	}
 	second.WaitMetric(0, "berth_recording_dropped_total")
 	second.Function.Stop()
 	t.Log(Run(t, "replay", recording).Expect(t, 0, " 0 differences").Stdout)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"math"
+
 	"github.com/berth/berth/pkg/engine/internal/ledger"
 	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -126,6 +128,8 @@ type Keep struct {
 	Priority int32
 	// Job is what the runner has asked for, and Left the part of it that its job and step pods do not use.
 	Job, Left object.Resources
+	// Taken is how much of all the room that is kept on the node other pods have taken.
+	Taken object.Resources
 }
 
 // Keeps lists them in no order.
@@ -134,8 +138,12 @@ func (e *Engine) Keeps() []Keep {
 	defer e.unlock()
 	keeps := make([]Keep, 0, e.nodes.Keeping())
 	for n := range e.nodes.All() {
+		var taken object.Resources
+		if n.Object != nil && len(n.Keeps) > 0 {
+			taken = n.KeptFrom(math.MinInt32).Beyond(n.Object.Allocatable.Beyond(n.Bound))
+		}
 		for _, keep := range n.Keeps {
-			keeps = append(keeps, Keep{keep.Runner, n.Name, keep.Priority, keep.Job, keep.Left})
+			keeps = append(keeps, Keep{keep.Runner, n.Name, keep.Priority, keep.Job, keep.Left, taken})
 		}
 	}
 	return keeps

@@ -17,7 +17,7 @@ type DrainReport struct {
 	Node    string     `json:"node"`
 	Stuck   []stuckPod `json:"stuck"`
 	Movable []movedPod `json:"movable"`
-	// Ignored has the DaemonSet, mirror and finished pods, which a drain does not move.
+	// Ignored has the DaemonSet, mirror and finished pods, which a drain does not move, and the jobs that end with their runners.
 	Ignored []string `json:"ignored"`
 	// Unmanaged has the pods that no controller would create again.
 	Unmanaged  []string `json:"unmanaged"`
@@ -69,7 +69,7 @@ func (c *Cluster) DrainCheck(name string, all bool) (*DrainReport, error) {
 	for _, pod := range d.pods {
 		switch controller := pod.Details().Controller; {
 		case d.nodeOf(pod) != node.Name:
-		case pod.Finished || controller == "DaemonSet" || controller == object.KindNode:
+		case pod.Finished || controller == "DaemonSet" || controller == object.KindNode || d.endsWithRunner(pod):
 			report.Ignored = append(report.Ignored, pod.String())
 		default:
 			if leaving[pod] = true; controller == "" {
@@ -83,9 +83,6 @@ func (c *Cluster) DrainCheck(name string, all bool) (*DrainReport, error) {
 		return nil, err
 	}
 	for _, pod := range queue {
-		if runner := d.pods[object.Key{Namespace: pod.Namespace, Name: pod.Runner}]; leaving[runner] && withJob(runner) != runner {
-			continue // It ends with its runner, and the next runner is moved with room for its job.
-		}
 		d.keepFrom(pod)
 		if err := d.move(pod, report); err != nil {
 			return nil, err
@@ -123,6 +120,12 @@ func (d *drain) hardestFirst(leaving map[*object.Pod]bool) (queue []*object.Pod,
 			cmp.Compare(b.Requests.MilliCPU, a.Requests.MilliCPU), cmp.Compare(b.Requests.Memory, a.Requests.Memory), cmp.Compare(a.String(), b.String()))
 	})
 	return queue, nil
+}
+
+// endsWithRunner reports whether the pod is a job whose runner is moved together with room for it.
+func (d *drain) endsWithRunner(pod *object.Pod) bool {
+	runner := d.pods[object.Key{Namespace: pod.Namespace, Name: pod.Runner}]
+	return runner != nil && runner.NodeName == d.from.Name && !runner.Finished && withJob(runner) != runner
 }
 
 // withJob is a runner that requests its job's room as well. Any other pod is returned as it is.
@@ -274,7 +277,7 @@ func (r *DrainReport) Print(w io.Writer) error {
 		p.Table(2, []string{"POD", "COULD GO TO"}, rows)
 	}
 	if len(r.Ignored) > 0 {
-		p.Line(0, text.Faint, "Not counted: "+text.Count(len(r.Ignored), "pod")+" of DaemonSets, static or finished.")
+		p.Line(0, text.Faint, "Not counted: "+text.Count(len(r.Ignored), "pod")+" of DaemonSets, static, finished, or ending with a runner.")
 	}
 	if len(r.Unmanaged) > 0 {
 		p.Line(0, text.Yellow, "No controller would create these again: "+text.Some(r.Unmanaged)+".")

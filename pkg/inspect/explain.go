@@ -97,7 +97,7 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	}
 	if pod.NodeName != "" {
 		r.Problems = s.placedProblems(pod)
-		r.conclude("is already on "+pod.NodeName+", so it bypasses the extender", "If it does not run, read the kubelet's events: "+kubectl("describe", "pod", pod.Key))
+		r.conclude("is already on "+pod.NodeName+", so it now bypasses the extender", "If it does not run, read the kubelet's events: "+kubectl("describe", "pod", pod.Key))
 		if c.explainKeeps(r, pod); pod.Runner != "" {
 			r.Missed, err = s.missed(pod, x.Preference)
 		}

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -64,7 +63,10 @@ func (u *unmet) print(p *text.Printer) {
 				lacks = append(lacks, placement.FormatSize(u.Bytes[class])+" of "+class)
 			}
 		}
-		line += fmt.Sprintf(" Pending pods lack %s in all, which calls for %s.", strings.Join(lacks, " and "), text.Count(u.Nodes, "new node"))
+		if line += " Together the pending pods lack " + strings.Join(lacks, " and "); u.Nodes > 0 {
+			line += ", which calls for " + text.Count(u.Nodes, "new node")
+		}
+		line += "."
 	}
 	p.Line(0, text.Plain, strings.TrimSpace(line))
 }

@@ -10,7 +10,7 @@ func TestExplainAndFitSayWhatNewNodesWouldDo(t *testing.T) {
 	// The node has a disk of 20, half of which is taken.
 	full := scene{ssdClass, nodeWith("a", 10), strings.Replace(boundOn("old", "ssd", "host", "a"), "name: old", "name: old, uid: u", 1), claimOf("data", "ssd", 15), dbPod(podOf{})}
 	for words, more := range map[string]scene{
-		"A new node would help. An autoscaler adds one only if berth's autoscaler setting is on. Pending pods lack 15Gi of ssd in all, which calls for 1 new node.": nil,
+		"A new node would help. An autoscaler adds one only if berth's autoscaler setting is on. Together the pending pods lack 15Gi of ssd, which calls for 1 new node.": nil,
 		"would not help, unless it is larger": {claimOf("data", "ssd", 21)},
 		"the pod is tied to nodes that exist": {dbPod(podOf{claims: []string{"old"}})},
 		"not enough CPU":                      {dbPod(podOf{cpu: "5"})},
@@ -29,7 +29,7 @@ func TestExplainAndFitSayWhatNewNodesWouldDo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectWords(t, fit, "A new node would help", "Pending pods lack 15Gi of ssd")
+	expectWords(t, fit, "A new node would help", "the pending pods lack 15Gi of ssd")
 
 	if _, err := c.Engine.Adopt([]byte(`{"accounts":[],"braked":[{"pod":{"namespace":"default","name":"db"},"why":"nodes_silent"}]}`)); err != nil {
 		t.Fatal(err)

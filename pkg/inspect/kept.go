@@ -17,7 +17,11 @@ type keep struct {
 	Node     string `json:"node"`
 	MilliCPU int64  `json:"milliCPU"`
 	Memory   int64  `json:"memory"`
+	// Taken is how much of all that is kept on the node other pods have taken, as in "cpu=1".
+	Taken string `json:"takenOnNode,omitempty"`
 }
+
+const takenRemedy = "Other pods take kept room if berth is not asked about them, or if their priority is higher than the runner's."
 
 func (k keep) left() object.Resources {
 	return object.Resources{MilliCPU: k.MilliCPU, Memory: k.Memory}
@@ -26,9 +30,14 @@ func (k keep) left() object.Resources {
 // keeps lists, by node, the room that is kept from a pod of the given priority.
 func (c *Cluster) keeps(priority int32) (keeps []keep) {
 	for _, k := range c.Engine.Keeps() {
-		if k.Priority >= priority {
-			keeps = append(keeps, keep{k.Runner.String(), k.Node, k.Left.MilliCPU, k.Left.Memory})
+		if k.Priority < priority {
+			continue
 		}
+		var taken string
+		if k.Taken != (object.Resources{}) {
+			taken = k.Taken.String()
+		}
+		keeps = append(keeps, keep{k.Runner.String(), k.Node, k.Left.MilliCPU, k.Left.Memory, taken})
 	}
 	slices.SortFunc(keeps, func(a, b keep) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Runner, b.Runner)) })
 	return keeps
@@ -37,7 +46,11 @@ func (c *Cluster) keeps(priority int32) (keeps []keep) {
 // printKeeps sums them by node.
 func printKeeps(p *text.Printer, keeps []keep, all bool) {
 	var rows [][]string
+	var taken []string
 	for len(keeps) > 0 {
+		if keeps[0].Taken != "" {
+			taken = append(taken, keeps[0].Taken+" on "+keeps[0].Node)
+		}
 		node, sum, runners := keeps[0].Node, object.Resources{}, []string{}
 		for ; len(keeps) > 0 && keeps[0].Node == node; keeps = keeps[1:] {
 			sum, runners = sum.Plus(keeps[0].left()), append(runners, keeps[0].Runner)
@@ -51,6 +64,9 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 		p.Line(0, text.Bold, "Kept for runners' jobs:")
 		p.Table(2, []string{"NODE", "CPU>", "MEMORY>", "RUNNERS"}, rows)
 	}
+	if len(taken) > 0 {
+		p.Line(0, text.Yellow, "Kept room has been taken: "+text.Some(taken)+". "+takenRemedy)
+	}
 }
 
 func aboutKeptRoom(reason placement.Reason) bool {
@@ -59,12 +75,12 @@ func aboutKeptRoom(reason placement.Reason) bool {
 
 func keptRemedy(reason placement.Reason, node string) string {
 	if reason == placement.NoRoomForJob {
-		return "Wait for a runner on a node such as " + node + " to end, add a node, or lower the runner's " + object.JobRequestsAnnotation + "."
+		return "Free CPU and memory on a node such as " + node + ", add a node that holds the runner and its job, or lower the runner's " + object.JobRequestsAnnotation + "."
 	}
 	return "Wait for a runner on a node such as " + node + " to end, add a node, or give the pod a higher priority than the runners."
 }
 
-// explainKeeps adds the room that is kept on the nodes which it rules out, and warns of a bad annotation.
+// explainKeeps adds the room that is kept on the nodes which it rules out and on a job's runner's, and warns of a bad annotation.
 func (c *Cluster) explainKeeps(r *ExplainReport, pod *object.Pod) {
 	if _, err := pod.Job(); err != nil {
 		r.Hints = append(r.Hints, err.Error()+".")
@@ -72,6 +88,9 @@ func (c *Cluster) explainKeeps(r *ExplainReport, pod *object.Pod) {
 	short := map[string]bool{pod.NodeName: pod.JobRequests != ""}
 	for _, v := range r.Nodes {
 		short[v.Node] = v.has(func(c cause) bool { return c.Rule == ruleKept })
+	}
+	if r.SameNode != nil {
+		short[r.SameNode.Node] = true
 	}
 	r.Kept = slices.DeleteFunc(c.keeps(pod.Priority), func(k keep) bool { return !short[k.Node] })
 }

@@ -25,7 +25,7 @@ func TestExplainShowsKeptRoom(t *testing.T) {
 		words       []string
 	}{
 		"a runner waits": {"next", podOf{name: "next", cpu: "1", metadata: wantsTwo}.String(), false,
-			[]string{"no room for the runner and its job", "a 2 0 default/runner", "Wait for a runner"}},
+			[]string{"no room for the runner and its job", "a 2 0 default/runner", "holds the runner and its job"}},
 		"a pod is kept out": {"db", podOf{cpu: "3"}.String(), false, []string{"room is kept for a runner's job", "higher priority"}},
 		"its job is not":    {"job", jobOn("", "3"), true, []string{"on 1 of 2 nodes", "Its runner is on a"}},
 		"a bad annotation":  {"db", podOf{metadata: `annotations: {berth.local/job-requests: "3"}`}.String(), true, []string{`is "3" and keeps no room`}},
@@ -39,6 +39,17 @@ func TestExplainShowsKeptRoom(t *testing.T) {
 			expectWords(t, report, tc.words...)
 		})
 	}
+}
+
+func TestTakenRoomIsShown(t *testing.T) {
+	failed := strings.Replace(jobOn("a", "2"), "spec:", "status: {phase: Failed, reason: OutOfcpu}, spec:", 1)
+	c := append(slices.Clone(keeping), podOf{on: "a", cpu: "2"}.String(), failed).open(t, Options{})
+	expectWords(t, c.Nodes(false), "Kept room has been taken: cpu=1 on a")
+	report, err := c.Explain("job", false)
+	if err != nil || report.OK() {
+		t.Fatalf("got %+v, %v", report, err)
+	}
+	expectWords(t, report, "the kubelet of a has failed it for lack of cpu", "taken: cpu=1 on a", "priority is higher")
 }
 
 func TestNodesAndFitShowKeptRoom(t *testing.T) {

@@ -117,6 +117,13 @@ func freeFor(claim *object.Claim, x engine.Explanation) (bytes uint64, known boo
 
 // placedProblems is what keeps a pod that has its node from starting there.
 func (s *site) placedProblems(pod *object.Pod) []problem {
+	if resource := pod.Details().OutOf; resource != "" {
+		remedy := "Create the pod again without nodeName, or once " + pod.NodeName + " has room."
+		if pod.Runner != "" {
+			remedy = "Have its runner keep as much as the job requests, with " + object.JobRequestsAnnotation + ". " + takenRemedy
+		}
+		return []problem{{"the kubelet of " + pod.NodeName + " has failed it for lack of " + resource, []string{remedy}}}
+	}
 	if pod.Finished {
 		return nil
 	}

@@ -3,6 +3,7 @@ package object
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,8 @@ type PodDetail struct {
 	DeviceClaims bool
 	// Other is its requests beyond CPU, memory and TopoLVM's marker resource.
 	Other []Amount
+	// OutOf is the resource for lack of which the kubelet has failed the pod, or empty.
+	OutOf string
 	// Waiting is nil if the pod has a node, or has neither gates nor word from a scheduler.
 	Waiting *Waiting
 }
@@ -100,10 +103,13 @@ func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 			d.HostPorts = d.HostPorts || slices.ContainsFunc(c.Ports, func(p wirePort) bool { return p.HostPort != 0 || w.Spec.HostNetwork })
 		}
 	}
+	if resource, lacks := strings.CutPrefix(w.Status.Reason, "OutOf"); lacks && w.Status.Phase == corev1.PodFailed {
+		d.OutOf = resource
+	}
 	if w.Spec.NodeName == "" {
 		d.Waiting = w.waiting()
 	}
-	if d.Labels == nil && d.Created.IsZero() && d.Controller == "" && !d.Deleting && !d.HostPorts && !d.DeviceClaims && d.Other == nil && d.Waiting == nil {
+	if d.Labels == nil && d.Created.IsZero() && d.Controller == "" && !d.Deleting && !d.HostPorts && !d.DeviceClaims && d.Other == nil && d.OutOf == "" && d.Waiting == nil {
 		return nil
 	}
 	return new(d)

@@ -42,6 +42,8 @@ func (p *Pod) Job() (Resources, error) {
 			return Resources{}, fail("give " + string(name) + " a Kubernetes quantity")
 		case name == corev1.ResourceMemory && strings.HasSuffix(strings.TrimSpace(value), "m"):
 			return Resources{}, fail("a small m means thousandths of a byte, so write M or Mi")
+		case name == corev1.ResourceMemory && amount.Sign() > 0 && amount.CmpInt64(1024) < 0:
+			return Resources{}, fail("memory is in bytes, so write a unit")
 		}
 		list[name] = amount
 	}

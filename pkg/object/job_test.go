@@ -16,6 +16,7 @@ func TestJobRequests(t *testing.T) {
 		"cpu=-1":                     "give cpu a Kubernetes quantity",
 		"cpu=1,memory=2GB":           "give memory a Kubernetes quantity",
 		"cpu=1 memory=2Gi":           "give cpu a Kubernetes quantity",
+		"memory=2":                   "write a unit",
 		"memory=512m":                "write M or Mi",
 		ClipJobRequests("cpu=1" + strings.Repeat("0", 300)): "give cpu a Kubernetes quantity",
 	} {

@@ -101,6 +101,7 @@ type wirePod struct {
 	Status struct {
 		NominatedNode  string                `json:"nominatedNodeName,omitempty"`
 		Phase          corev1.PodPhase       `json:"phase,omitempty"`
+		Reason         string                `json:"reason,omitempty"`
 		Conditions     []wireCondition       `json:"conditions,omitempty"`
 		Containers     []wireContainerStatus `json:"containerStatuses,omitempty"`
 		InitContainers []wireContainerStatus `json:"initContainerStatuses,omitempty"`
