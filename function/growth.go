@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
@@ -39,11 +40,13 @@ func (s *service) plan(ctx context.Context) {
 	if s.settings.Autoscaler != "" && s.settings.ShadowOf == "" {
 		options.Limit, idle = s.settings.PlaceholderLimit, readyInterval
 	}
+	logged := map[string]bool{}
 	for {
 		started, pause := time.Now(), idle
 		plan, fresh := s.engine.Plan(options)
 		if fresh {
 			s.growth.Store(&lastPlan{plan, events.NewWanted(plan.Placeholders)})
+			logged = s.logBrakes(plan, logged)
 		} else {
 			s.growth.Store(nil)
 			pause = readyInterval
@@ -57,6 +60,17 @@ func (s *service) plan(ctx context.Context) {
 		case <-time.After(max(pause, 3*time.Since(started))): // Plans take a quarter of a core at most.
 		}
 	}
+}
+
+// logBrakes logs each brake once, and returns the shapes of those that are on.
+func (s *service) logBrakes(plan engine.Plan, logged map[string]bool) map[string]bool {
+	on := map[string]bool{}
+	for _, brake := range plan.Brakes {
+		if on[brake.Shape] = true; !logged[brake.Shape] {
+			s.Log.Warn("a new node did not help, so no more are asked for such pods", zap.String("node", clip(brake.Node)), zap.String("reason", string(brake.Why)))
+		}
+	}
+	return on
 }
 
 func (s *service) wanted(context.Context) (*events.Wanted, error) {

@@ -60,6 +60,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"replica=3":                                    "'replica' not allowed",
 		"routing.pods=some":                            "/routing/pods",
 		"settings.scorng=binpack":                      "'scorng' not allowed",
+		"settings.new-node-disks.ssd=130GB":            "/settings/new-node-disks/ssd",
+		"settings.new-node-disks.ssd=130":              "/settings/new-node-disks/ssd",
 		"settings.divisors.ssd=0":                      "/settings/divisors/ssd",
 		"settings.route-pods=all":                      "use the value routing.pods",
 		"settings.listen=:80":                          "settings.listen is the chart's to set",

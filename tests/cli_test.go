@@ -74,6 +74,7 @@ func TestConfigCheck(t *testing.T) {
 	check("--capacity-lag=1m").Expect(t, 0, "default-divisor file 10", "scoring environment binpack", "capacity-lag flag 1m0s", "listen default :8000")
 	check("--snapshot", sample, "--size-factors=ssd:2").Expect(t, 1, "size-factors: there is no StorageClass ssd")
 	check("--snapshot", sample).Expect(t, 1, "divisors: no node has class sdd; they have fast, ssd")
+	check("--snapshot", sample, "--new-node-disks", "sdd:130Gi").Expect(t, 1, "new-node-disks: there is no StorageClass sdd")
 	check("-o", "json").Expect(t, 0, `"key": "feed", "value": "sidecar", "source": "file"`)
 }
 

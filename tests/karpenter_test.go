@@ -192,7 +192,10 @@ func holdsBack(t *testing.T) {
 				}
 				return nil
 			})
-			Run(t, "explain", pool+"-app-0", "--kubeconfig", k.Kubeconfig, "--url", b.URL).Expect(t, 1, words)
+			Run(t, "explain", pool+"-app-0", "--kubeconfig", k.Kubeconfig, "--url", b.URL).Expect(t, 1, "berth has stopped asking", words)
+			if !strings.Contains(b.Function.Log(), reason) {
+				t.Error("the brake is not in the log")
+			}
 			// The brake must outlast the nodes that set it.
 			Eventually(t, func() error {
 				if k.Removed(pool) == 0 {
@@ -206,8 +209,8 @@ func holdsBack(t *testing.T) {
 		}
 	}
 	k.Beside(t, scenarios{
-		"too little disk":   braked("stunted", "nodes_too_small", "had too little disk"),
-		"nothing published": braked("silent", "nodes_silent", "published no free space in time"),
+		"too little disk":   braked("stunted", "nodes_too_small", "Correct new-node-disks"),
+		"nothing published": braked("silent", "nodes_silent", "Check the driver"),
 		"a pod that no node could hold": func(t *testing.T, k *Karpenter) {
 			k.AddPods(wave("huge", "ssd", Selecting(PoolLabel, "huge"), 131)...)
 			k.WaitPending("huge-0", "free space")

@@ -138,6 +138,9 @@ func expectOnlyNewNodesToPass(t *testing.T, c *Cluster, placeholders []*corev1.P
 func expectDoctorToMissNothing(t *testing.T, c *Cluster) {
 	doctor := func() Outcome { return doctorOf(t, c)() }
 	doctor().Expect(t, 0, "[ok] rbac", "[ok] placeholders: namespace berth-placeholders admits", "never preempts", "[ok] placeholders: admission refuses")
+	if said := doctor(); strings.Contains(said.Stdout, "wait for berth-placeholder") {
+		t.Errorf("placeholders are taken for stranded pods: %v", said)
+	}
 	powerless := Run(t, "doctor", "--kubeconfig", c.KubeconfigOf("berth-system", "berth-scheduler"), "--autoscaler=karpenter", "--placeholder-namespace", PlaceholderNamespace)
 	if !strings.Contains(powerless.Stdout, "[note] placeholders") || strings.Contains(powerless.Stdout, "[ok] placeholders") {
 		t.Errorf("without the right to make dry runs: %v", powerless)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/inspect"
+	"github.com/berth/berth/pkg/internal/placeholder"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
 	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
@@ -243,7 +244,7 @@ func (e *examination) checkStranded() {
 	}
 	waiting := map[string][]string{}
 	for _, pod := range inspect.All[*object.Pod](e.Cluster) {
-		if pod.NodeName == "" && pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName {
+		if pod.NodeName == "" && pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName && pod.SchedulerName != placeholder.Name {
 			waiting[pod.SchedulerName] = append(waiting[pod.SchedulerName], pod.String())
 		}
 	}

@@ -49,6 +49,7 @@ func CheckSettings(s *settings.Settings) (*SettingsReport, error) {
 	check("default-device-class", s.DefaultDeviceClass)
 	for key, classes := range map[string]iter.Seq[string]{
 		"size-minimums": maps.Keys(s.SizeMinimums), "size-steps": maps.Keys(s.SizeSteps), "size-factors": maps.Keys(s.SizeFactors),
+		"new-node-disks": maps.Keys(s.NewNodeDisks),
 	} {
 		for name := range classes {
 			if !slices.ContainsFunc(objects, func(o object.Object) bool { return o.Kind() == object.KindStorageClass && o.ID().Name == name }) {

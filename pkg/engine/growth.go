@@ -59,7 +59,8 @@ type GrowthOptions struct {
 type planner struct {
 	mu sync.Mutex
 	growth.Planner
-	last Plan
+	// last is from this engine's last plan, and adopted from another engine's.
+	last, adopted *Growth
 }
 
 // Plan works out the unmet demand of the pending pods, and of any others that are given.
@@ -67,6 +68,9 @@ type planner struct {
 func (e *Engine) Plan(options GrowthOptions, others ...*object.Pod) (Plan, bool) {
 	e.planner.mu.Lock()
 	defer e.planner.mu.Unlock()
+	if adopted := e.planner.adopted; adopted != nil {
+		options = GrowthOptions{Disks: adopted.Disks, Patience: adopted.Patience}
+	}
 	pending, now, fresh := e.backlog()
 	if !fresh {
 		return Plan{}, false
@@ -85,8 +89,9 @@ func (e *Engine) Plan(options GrowthOptions, others ...*object.Pod) (Plan, bool)
 			nodes[i].Expect(requests)
 		}
 	}
-	e.planner.last = e.planner.Plan(now, nodes, pods, growth.Options{Limit: options.Limit, PoolLabels: options.PoolLabels})
-	return e.planner.last, true
+	plan := e.planner.Plan(now, nodes, pods, growth.Options{Limit: options.Limit, PoolLabels: options.PoolLabels})
+	e.planner.last = &Growth{options.Limit > 0, len(plan.Placeholders), options.Disks, options.Patience, plan.Brakes}
+	return plan, true
 }
 
 func (e *Engine) backlog() (pods []*object.Pod, now time.Time, fresh bool) {

@@ -249,6 +249,16 @@ func TestBrake(t *testing.T) {
 			fail(g, publish)
 			g.expect()
 
+			// A command that reads this engine's ledger knows the brake, also for a pod that is only imagined.
+			shared, _ := g.Share()
+			reader := NewFixed(defaults().Policy, []object.Object{topolvmClass("ssd", "ssd"), host("a", 10), claimOf("like", "ssd", 60)})
+			if _, err := reader.Adopt(shared); err != nil {
+				t.Fatal(err)
+			}
+			if plan, _ := reader.Plan(GrowthOptions{}, podOf("like", "like")); plan.Outlooks[key("like")] != why || plan.BrakedBy[key("like")] != "x" {
+				t.Errorf("the reader's plan is %+v", plan)
+			}
+
 			// The autoscaler removes the node, and more such pods come.
 			g.remove(host("x", 0))
 			g.pass(2 * time.Hour)

@@ -3,31 +3,34 @@ package engine
 import (
 	"encoding/json"
 	"errors"
+	"time"
 
+	"github.com/berth/berth/pkg/engine/internal/growth"
 	"github.com/berth/berth/pkg/engine/internal/ledger"
-	"github.com/berth/berth/pkg/object"
 )
 
 // shared is what only a running engine knows.
 type shared struct {
 	ledger.Summary
-	Braked []brakedPod `json:"braked,omitempty"`
+	Growth *Growth `json:"growth,omitempty"`
 }
 
-type brakedPod struct {
-	Pod object.Key `json:"pod"`
-	Why Outlook    `json:"why"`
+// Growth is how a running engine plans for new nodes, and how far it has got.
+type Growth struct {
+	// On is set if it asks for nodes, and Placeholders is how many it asks for now.
+	On           bool `json:"on"`
+	Placeholders int  `json:"placeholders"`
+	// Disks and Patience are those of its GrowthOptions.
+	Disks    map[string]uint64 `json:"newNodeDisks,omitempty"`
+	Patience time.Duration     `json:"newNodeTimeoutNanoseconds,omitempty"`
+	Brakes   []growth.Brake    `json:"brakes,omitempty"`
 }
 
-// Share is the totals, the holds and the braked pods, as the JSON that Adopt reads.
+// Share is the totals, the holds and the state of growth, as the JSON that Adopt reads.
 func (e *Engine) Share() ([]byte, error) {
 	s := shared{Summary: e.view().Summary()}
 	e.planner.mu.Lock()
-	for pod, outlook := range e.planner.last.Outlooks {
-		if outlook.Braked() {
-			s.Braked = append(s.Braked, brakedPod{pod, outlook})
-		}
-	}
+	s.Growth = e.planner.last
 	e.planner.mu.Unlock()
 	return json.Marshal(s)
 }
@@ -46,11 +49,15 @@ func (e *Engine) Adopt(data []byte) (unknown int, err error) {
 	if e.config.Mode != Fixed {
 		return 0, errors.New("only a fixed snapshot can adopt a ledger")
 	}
-	e.planner.Braked = map[object.Key]Outlook{}
-	for _, braked := range s.Braked {
-		if braked.Why.Braked() {
-			e.planner.Braked[braked.Pod] = braked.Why
-		}
+	if e.planner.adopted = s.Growth; s.Growth != nil {
+		e.planner.Adopt(e.now, s.Growth.Brakes)
 	}
 	return e.ledger.Overlay(s.Summary)
+}
+
+// AdoptedGrowth is nil unless Adopt has been given one. Plan then goes by it, whatever its own options.
+func (e *Engine) AdoptedGrowth() *Growth {
+	e.planner.mu.Lock()
+	defer e.planner.mu.Unlock()
+	return e.planner.adopted
 }

@@ -63,7 +63,7 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster,
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not the name of a namespace", options.Namespace)
 	}
-	c := &Cluster{policy: s.Policy, options: options, growth: engine.GrowthOptions{Disks: s.NewNodeDisks}, absent: map[object.Kind]bool{}}
+	c := &Cluster{policy: s.Policy, options: options, growth: engine.GrowthOptions{Disks: s.NewNodeDisks, Patience: s.NewNodeTimeout}, absent: map[object.Kind]bool{}}
 	read := c.list
 	if s.Snapshot != "" {
 		read = c.readDump

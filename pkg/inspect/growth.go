@@ -21,29 +21,51 @@ type unmet struct {
 	Nodes int               `json:"nodes"`
 }
 
-const brakeAdvice = "berth has stopped asking for nodes for such pods, because a new one "
+// advise is empty for a pod that fits, or that something else keeps out. running is nil unless a running berth has been read.
+func advise(outlook engine.Outlook, brakedBy string, running *engine.Growth) string {
+	braked := "berth has stopped asking for nodes for such pods, because the new node " + brakedBy
+	switch outlook {
+	case engine.TooLarge:
+		return "A new node would not help, unless it is larger than the present ones or than new-node-disks says."
+	case engine.Tied:
+		return "A new node would not help, because the pod is tied to nodes that exist."
+	case engine.NodesTooSmall:
+		return braked + " had too little disk. Correct new-node-disks or the node pool, and restart berth."
+	case engine.NodesSilent:
+		return braked + " published no free space in time. Check the driver on new nodes, and restart berth."
+	case engine.NodesUnused:
+		return braked + " had room that the pods did not use. Check its taints and the pods' rules, and restart berth."
+	case engine.NewNodeHelps:
+		return "A new node would help. " + askingFor(running)
+	default:
+		return ""
+	}
+}
 
-var advice = map[engine.Outlook]string{
-	engine.NewNodeHelps:  "A new node would help. An autoscaler adds one only if berth's autoscaler setting is on.",
-	engine.TooLarge:      "A new node would not help, unless it is larger than the present ones or than new-node-disks says.",
-	engine.Tied:          "A new node would not help, because the pod is tied to nodes that exist.",
-	engine.NodesTooSmall: brakeAdvice + "had too little disk. Correct new-node-disks or the node pool, and restart berth.",
-	engine.NodesSilent:   brakeAdvice + "published no free space in time. Check the driver on new nodes, and restart berth.",
-	engine.NodesUnused:   brakeAdvice + "had room that the pods did not use. Check its taints and the pods' rules, and restart berth.",
+func askingFor(running *engine.Growth) string {
+	switch {
+	case running == nil:
+		return "An autoscaler adds one only if berth's autoscaler setting is on."
+	case !running.On:
+		return "berth does not ask for one, because its autoscaler setting is off."
+	case running.Placeholders == 0:
+		return "berth asks for one once kube-scheduler has turned such a pod down."
+	}
+	return "berth is asking the autoscaler for " + text.Count(running.Placeholders, "node") + "."
 }
 
 // unmetFor is nil if there is nothing to say. The pod is pending, or else imagined.
 func (c *Cluster) unmetFor(pod *object.Pod, imagined bool) *unmet {
 	plan, _ := c.Engine.Plan(c.growth) // A fixed engine is always fresh.
-	u := &unmet{Outlook: plan.Outlooks[pod.Key], Bytes: map[string]uint64{}, Nodes: plan.Nodes}
+	with := plan
 	if imagined {
-		with, _ := c.Engine.Plan(c.growth, pod)
-		u.Outlook = with.Outlooks[pod.Key]
+		with, _ = c.Engine.Plan(c.growth, pod)
 	}
+	u := &unmet{Outlook: with.Outlooks[pod.Key], Bytes: map[string]uint64{}, Nodes: plan.Nodes}
 	for class, demand := range plan.Unmet {
 		u.Bytes[class] = demand.Bytes
 	}
-	if u.Advice = advice[u.Outlook]; u.Advice == "" && (!imagined || len(u.Bytes) == 0) {
+	if u.Advice = advise(u.Outlook, with.BrakedBy[pod.Key], c.Engine.AdoptedGrowth()); u.Advice == "" && (!imagined || len(u.Bytes) == 0) {
 		return nil
 	}
 	return u

@@ -31,12 +31,18 @@ func TestExplainAndFitSayWhatNewNodesWouldDo(t *testing.T) {
 	}
 	expectWords(t, fit, "A new node would help", "the pending pods lack 15Gi of ssd")
 
-	if _, err := c.Engine.Adopt([]byte(`{"accounts":[],"braked":[{"pod":{"namespace":"default","name":"db"},"why":"nodes_silent"}]}`)); err != nil {
-		t.Fatal(err)
+	for growth, words := range map[string]string{
+		`{"on":false}`:                        "its autoscaler setting is off",
+		`{"on":true,"placeholders":3}`:        "berth is asking the autoscaler for 3 nodes",
+		`{"newNodeDisks":{"ssd":1073741824}}`: "would not help, unless it is larger",
+	} {
+		if _, err := c.Engine.Adopt([]byte(`{"accounts":[],"growth":` + growth + `}`)); err != nil {
+			t.Fatal(err)
+		}
+		report, err := c.Explain("db", false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectWords(t, report, words)
 	}
-	braked, err := c.Explain("db", false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	expectWords(t, braked, "berth has stopped asking for nodes", "published no free space in time")
 }

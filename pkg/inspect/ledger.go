@@ -18,7 +18,7 @@ func (c *Cluster) unseenHolds() []string {
 	return []string{holdsUnseen}
 }
 
-// Adopt takes the holds and the learned disk sizes from the berth at url. It adds a warning if that has disks which the cluster lacks.
+// Adopt takes the holds, the learned disk sizes and the state of growth from the berth at url. It adds a warning if that has disks which the cluster lacks.
 func (c *Cluster) Adopt(ctx context.Context, url string) error {
 	ledger, err := extender.GetLedger(ctx, url, nil)
 	var unknown int

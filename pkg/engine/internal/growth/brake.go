@@ -17,8 +17,36 @@ type request struct {
 
 	braked   Outlook
 	brakedAt time.Time
+	brakedBy string
 	// stopped has the UIDs of the pods that were pending then.
 	stopped map[string]bool
+}
+
+// A Brake stops the asking for all pods of one shape.
+type Brake struct {
+	Shape string  `json:"shape"`
+	Why   Outlook `json:"why"`
+	// Node is the new node that did not help.
+	Node string `json:"node"`
+}
+
+func (p *Planner) brakes() (brakes []Brake) {
+	for key, q := range p.asked {
+		if q.braked != "" {
+			brakes = append(brakes, Brake{string(key), q.braked, q.brakedBy})
+		}
+	}
+	return brakes
+}
+
+// Adopt replaces what the planner remembers with the brakes of another.
+func (p *Planner) Adopt(now time.Time, brakes []Brake) {
+	p.asked = map[shapeKey]*request{}
+	for _, b := range brakes {
+		if b.Why.Braked() {
+			p.asked[shapeKey(b.Shape)] = &request{braked: b.Why, brakedAt: now, brakedBy: b.Node}
+		}
+	}
 }
 
 func (r *round) noteAsked(m *member, node *Node) {
@@ -44,12 +72,12 @@ func (r *round) unanswered(m *member) bool {
 // noteUnused follows a pod that has not gone to a node with room for it.
 func (r *round) noteUnused(m *member, node *Node) {
 	if q := r.asked[m.shape.key]; q != nil && q.nodes[node.Name] {
-		r.stop(q, m.shape, NodesUnused)
+		r.stop(q, m.shape, node, NodesUnused)
 	}
 }
 
-func (r *round) stop(q *request, s *shape, why Outlook) {
-	q.braked, q.brakedAt, q.stopped = why, r.now, map[string]bool{}
+func (r *round) stop(q *request, s *shape, by *Node, why Outlook) {
+	q.braked, q.brakedAt, q.brakedBy, q.stopped = why, r.now, by.Name, map[string]bool{}
 	clear(q.nodes)
 	for _, m := range s.pods {
 		q.stopped[m.UID] = true
@@ -82,13 +110,13 @@ func (r *round) judge(q *request, s *shape) {
 		case !s.usable.Has(i) && isNew:
 			kept[node.Name] = true // Its taints may yet go.
 		case !s.usable.Has(i):
-			r.stop(q, s, NodesUnused)
+			r.stop(q, s, node, NodesUnused)
 			return
 		case !node.publishes(first.Pod) && !isNew:
-			r.stop(q, s, NodesSilent)
+			r.stop(q, s, node, NodesSilent)
 			return
 		case node.publishes(first.Pod) && !slices.ContainsFunc(s.pods, func(m *member) bool { return asItCame.fits(m.Pod) }):
-			r.stop(q, s, NodesTooSmall)
+			r.stop(q, s, node, NodesTooSmall)
 			return
 		default:
 			kept[node.Name] = true

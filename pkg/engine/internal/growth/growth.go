@@ -66,6 +66,9 @@ func (o Outlook) Braked() bool { return o == NodesTooSmall || o == NodesSilent |
 // A Plan is the unmet demand, and what to ask for.
 type Plan struct {
 	Outlooks map[object.Key]Outlook
+	// BrakedBy has, for each braked pod, the new node that did not help.
+	BrakedBy map[object.Key]string
+	Brakes   []Brake
 	// Unmet is by class, and has the pods that new nodes would help or that are braked.
 	Unmet map[string]Unmet
 	// Nodes is how many new ones the pods need that are not braked.

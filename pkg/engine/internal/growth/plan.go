@@ -14,8 +14,6 @@ const leastWait = 5 * time.Second
 
 // A Planner remembers what came of earlier plans. The zero value has asked for nothing.
 type Planner struct {
-	// Braked has the pods that another planner has stopped asking for.
-	Braked map[object.Key]Outlook
 	// fitting has, by UID, since when each pending pod has seemed to fit on some node.
 	fitting map[string]time.Time
 	asked   map[shapeKey]*request
@@ -32,16 +30,19 @@ type round struct {
 
 // Plan takes the nodes in the order of their names, so that every replica comes to the same plan.
 func (p *Planner) Plan(now time.Time, nodes []Node, pods []Pod, options Options) Plan {
-	r := &round{Planner: p, Options: options, now: now, nodes: nodes, plan: Plan{Outlooks: map[object.Key]Outlook{}, Unmet: map[string]Unmet{}}}
+	r := &round{Planner: p, Options: options, now: now, nodes: nodes, plan: Plan{Outlooks: map[object.Key]Outlook{}, BrakedBy: map[object.Key]string{}, Unmet: map[string]Unmet{}}}
 	shapes, members := r.sort(pods)
 	unmet := r.placeOnExisting(members)
 	r.brake(shapes)
+	r.plan.Brakes = r.brakes()
 
 	var wanted []*member
 	for _, m := range unmet {
 		outlook := r.outlook(m)
 		if r.plan.Outlooks[m.Key] = outlook; outlook == Helps {
 			wanted = append(wanted, m)
+		} else if outlook.Braked() {
+			r.plan.BrakedBy[m.Key] = r.asked[m.shape.key].brakedBy
 		}
 		if outlook != Tied && outlook != TooLarge {
 			r.count(m.Pod)
@@ -176,8 +177,6 @@ func (n *Node) publishes(pod *Pod) bool {
 
 func (r *round) outlook(m *member) Outlook {
 	switch {
-	case r.Braked[m.Key] != "":
-		return r.Braked[m.Key]
 	case m.Tied || m.shape.pinned:
 		return Tied
 	case r.templateOf(m) == nil || !r.templateOf(m).emptied(m.Pod).fits(m.Pod):

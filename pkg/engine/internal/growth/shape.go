@@ -2,6 +2,7 @@ package growth
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -18,7 +19,8 @@ import (
 // maxShapeBytes keeps a tenant's selectors from making a placeholder too large.
 const maxShapeBytes = 8 << 10
 
-type shapeKey [sha256.Size]byte
+// A shapeKey is a digest, which is the same in every process.
+type shapeKey string
 
 // A shape is the pods that can use the same nodes and pools, whatever their sizes.
 type shape struct {
@@ -71,7 +73,8 @@ func describe(pod *Pod) *shape {
 		Tolerations []corev1.Toleration
 		Pools       []state.Pool
 	}{s.selectors, s.tolerations, pools})
-	s.key, s.pinned = sha256.Sum256(text), len(text) > maxShapeBytes
+	digest := sha256.Sum256(text)
+	s.key, s.pinned = shapeKey(hex.EncodeToString(digest[:16])), len(text) > maxShapeBytes
 	for _, selector := range s.selectors {
 		s.pinned = s.pinned || !slices.ContainsFunc(selector.NodeSelectorTerms, admitsNewNodes)
 	}
