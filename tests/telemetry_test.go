@@ -125,6 +125,7 @@ func TestMetricsAreTheDocumentedOnes(t *testing.T) {
 	burst(t, c, tens("rival", 2), 2)
 	_, err := b.Predicate(Pod{Name: "unknown", Claims: Claims(1)}, "a") // This one waits for its claim.
 	Must(t, err)
+	b.WaitMetric(0, "berth_placeholders") // It comes with the first plan.
 	page, err := Fetch(b.URL+"/metrics", nil)
 	Must(t, err)
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -113,7 +114,12 @@ func TestNamesAllocateNothingPerNode(t *testing.T) {
 	allocations := func(count int) float64 {
 		p := startInProcess(t, count)
 		holding, rejected := p.pending("app"), Request(Pod{Annotated: SSD(200)}, namesOf(p.nodes)...)
-		return testing.AllocsPerRun(100, func() { p.pair(holding); p.pair(rejected) })
+		// The count is the whole process's, so the least of several leaves out the plan that is made every few seconds.
+		least := math.Inf(1)
+		for range 5 {
+			least = min(least, testing.AllocsPerRun(20, func() { p.pair(holding); p.pair(rejected) }))
+		}
+		return least
 	}
 	// A few slices grow by doubling.
 	if few, many := allocations(100), allocations(5000); many > few+20 {
