@@ -17,7 +17,7 @@ func BenchmarkRatioDistantBurst(b *testing.B) {
 	c := Start(b)
 	c.AddNodes(Nodes(10, Node{Disk: SSD(roomy)}, nil)...)
 	c.Provision(Provisioning{Delay: 300 * time.Millisecond})
-	r := race{pod: Pod{Claims: Claims(10)}, pods: 300, runs: 3, sampled: true, kubeconfig: c.Distant(roundTrip)}
+	r := race{pod: Pod{Claims: Claims(10)}, pods: 300, runs: 11, sampled: true, kubeconfig: c.Distant(roundTrip)}
 
 	rates := map[int64][]float64{}
 	for range r.runs {
