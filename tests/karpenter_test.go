@@ -139,7 +139,7 @@ func growsByJustEnough(t *testing.T) {
 }
 
 func growsWithItsOwnerKilled(t *testing.T) {
-	k, release := startGrowing(t, []NodePool{fullPool("annotated", "ssd", 130, 5, 20, 35, 5), fullPool("published", "lvm", 130, 5, 20, 35, 5)})
+	k, release := startGrowing(t, []NodePool{fullPool("annotated", "ssd", 130, 5, 30, 60, 5), fullPool("published", "lvm", 130, 5, 30, 60, 5)})
 	k.AddPods(append(sixties("annotated", "ssd", "early", 6), sixties("published", "lvm", "early", 6)...)...)
 	theOwner(t, release).WaitMetric(6, "berth_unmet_nodes")
 	time.Sleep(reaction)
