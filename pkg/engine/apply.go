@@ -163,10 +163,10 @@ func (e *Engine) replace() {
 	e.known, e.staged = e.staged.End(), nil
 	e.ledger.SetBlind(e.known.Failing(object.KindCapacity))
 	e.ledger.Vouch()
-	e.nodes.Replace(e.known)
+	touched := e.nodes.Replace(e.known)
 	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
-	e.publish(slices.Collect(e.nodes.All())...)
+	e.publish(touched...)
 
 	differences(before.Volumes, e.known.Volumes, e.volumeChanged)
 	differences(before.Claims, e.known.Claims, e.claimChanged)

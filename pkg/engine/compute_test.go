@@ -155,3 +155,18 @@ func TestWithoutRunnersCPUIsNotLookedAt(t *testing.T) {
 	s.now = s.now.Add(time.Minute)
 	s.ask(runnerOf("runner"), "a", "a")
 }
+
+func TestResyncDropsANodeOnWhichCPUIsHeld(t *testing.T) {
+	diskless := func(name string) *object.Node {
+		n := machine(name, 4)
+		n.Capacity = nil
+		return n
+	}
+	s := begin(t, defaults(), diskless("gone"))
+	s.try(runnerOf("first"), "gone", "gone")
+
+	s.sync(runnerOf("first"))
+	s.Journal(func(Entry) {}) // A checkpoint names the nodes of every hold.
+	s.put(diskless("new"))
+	s.try(runnerOf("second"), "new", "new")
+}

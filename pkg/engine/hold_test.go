@@ -180,3 +180,14 @@ func TestFreedRoomGoesToTheHigherPriority(t *testing.T) {
 		}
 	}
 }
+
+func TestResyncDropsANodeThatAWaitingPodWasOffered(t *testing.T) {
+	taken, claim, high := selected(claimOf("taken", "ssd", 10), "a"), claimOf("high", "ssd", 10), podOf("high", "high")
+	high.Priority = 1
+	s := begin(t, defaults(), ssd("a", 10), nodeWith("diskless", nil), taken, claim, high)
+	s.ask(high, "Error: free space is promised to other pods: ssd needs 10Gi", "a", "diskless")
+
+	s.sync(ssd("a", 10), taken, claim, high)
+	low, _ := s.pending("low")
+	s.ask(low, "Error: free space is promised to other pods: ssd needs 10Gi", "a")
+}

@@ -140,8 +140,9 @@ func (t *Nodes) Set(name string, o *object.Node) []*Node {
 	return touched
 }
 
-// Replace follows a resync. The nodes that stay keep their ids.
-func (t *Nodes) Replace(known *Objects) {
+// Replace follows a resync. The nodes that stay keep their ids. Like Set, it returns the nodes whose
+// figures may have changed, with those that are gone: others must let go of their ids before these are used again.
+func (t *Nodes) Replace(known *Objects) []*Node {
 	for n := range t.All() {
 		t.show(n, nil)
 		n.capacities, n.Bound, n.Keeps = nil, object.Resources{}, nil
@@ -154,13 +155,15 @@ func (t *Nodes) Replace(known *Objects) {
 	for key, pod := range known.Placed {
 		t.load(key, pod)
 	}
-	for n := range t.All() {
+	touched := slices.Collect(t.All())
+	for _, n := range touched {
 		t.tidy(n)
 	}
 	t.topology = newTopology()
 	for _, capacity := range known.Capacities {
 		t.attach(capacity)
 	}
+	return touched
 }
 
 func (t *Nodes) open(name string) *Node {
