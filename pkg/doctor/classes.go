@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/drivers"
+	"github.com/berth/berth/pkg/internal/eligibility"
 	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 )
@@ -44,7 +45,7 @@ func (s *storage) classUses() []*classUse {
 	for _, capacity := range inspect.All[*object.Capacity](s.Cluster) {
 		if use := uses[capacity.Class]; use != nil {
 			use.capacities = append(use.capacities, capacity)
-			use.local = use.local || slices.ContainsFunc(topologyKeys(capacity), namesANode)
+			use.local = use.local || slices.ContainsFunc(topologyKeys(capacity), eligibility.NamesANode)
 		}
 	}
 	for _, volume := range s.volumes {

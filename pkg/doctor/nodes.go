@@ -2,12 +2,12 @@ package doctor
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/pkg/internal/eligibility"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -66,7 +66,7 @@ func (x *nodeIndex) homeOf(v *object.Volume) string {
 	}
 	term := affinity.NodeSelectorTerms[0]
 	for _, match := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-		if match.Operator != corev1.NodeSelectorOpIn || len(match.Values) != 1 || !namesANode(match.Key) {
+		if match.Operator != corev1.NodeSelectorOpIn || len(match.Values) != 1 || !eligibility.NamesANode(match.Key) {
 			continue
 		}
 		if nodes := x.labelled(match.Key, match.Values[0]); len(nodes) > 0 {
@@ -75,10 +75,4 @@ func (x *nodeIndex) homeOf(v *object.Volume) string {
 		return match.Values[0]
 	}
 	return ""
-}
-
-// namesANode tells a node's own label from a zone's, whose volumes outlive all of its nodes.
-func namesANode(key string) bool {
-	name := strings.ToLower(key[strings.LastIndexByte(key, '/')+1:])
-	return slices.Contains([]string{"hostname", "node", "nodename", "nodeid", metav1.ObjectNameField}, name)
 }

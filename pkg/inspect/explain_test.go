@@ -102,6 +102,19 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 	}
 }
 
+func TestOnlyANodesOwnLabelMakesAVolumeLostWithIt(t *testing.T) {
+	for key, lost := range map[string]bool{
+		"kubernetes.io/hostname": true, "openebs.io/nodename": true, "directpv.min.io/node": true,
+		"karpenter.sh/nodepool": false, "eks.amazonaws.com/nodegroup": false, "cloud.google.com/gke-nodepool": false,
+		"example.com/node-type": false, "example.com/hostgroup": false,
+	} {
+		r := explainDB(t, scene{boundOn("data", "ssd", key, "storage")})
+		if words := expectWords(t, r); r.OK() || strings.Contains(words, "delete pvc") != lost {
+			t.Errorf("with %s, want advice to delete the claim: %v, got:\n%s", key, lost, words)
+		}
+	}
+}
+
 func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 	for name, c := range map[string]struct {
 		scene     scene

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -129,11 +128,10 @@ func requiredLabels(volume *object.Volume) (required []object.Label) {
 }
 
 // homeOf is what a volume's node affinity calls the node whose disk it lies on. It is
-// empty for one that lies in a zone or a region, or anywhere.
+// empty for one that lies in a zone or a pool of nodes, or anywhere.
 func homeOf(volume *object.Volume) string {
 	for _, label := range requiredLabels(volume) {
-		name := strings.ToLower(label.Key[strings.LastIndexByte(label.Key, '/')+1:])
-		if strings.Contains(name, "node") || strings.Contains(name, "host") {
+		if eligibility.NamesANode(label.Key) {
 			return label.Value
 		}
 	}
