@@ -16,20 +16,23 @@ import (
 	. "github.com/berth/berth/tests/internal/cluster"
 )
 
-// released holds what commit 65f341f wrote and offered. Its files must never be made anew.
-const released = "testdata/release/"
+// These folders hold what the commits 65f341f and ec4d9c0 wrote and offered. Their files must never be made anew.
+const (
+	firstRelease  = "testdata/release/"
+	secondRelease = "testdata/release/ec4d9c0/"
+)
 
-func readReleased(t *testing.T, name string) string {
+func readReleased(t *testing.T, path string) string {
 	t.Helper()
-	content, err := os.ReadFile(released + name)
+	content, err := os.ReadFile(path)
 	Must(t, err)
 	return string(content)
 }
 
-// releasedNames gives the words of each line of names.txt that is of the kind.
+// releasedNames gives the words of each line of the releases' names.txt that is of the kind.
 func releasedNames(t *testing.T, kind string) (names [][]string) {
 	t.Helper()
-	for line := range strings.Lines(readReleased(t, "names.txt")) {
+	for line := range strings.Lines(readReleased(t, firstRelease+"names.txt") + readReleased(t, secondRelease+"names.txt")) {
 		if rest, ok := strings.CutPrefix(line, kind+" "); ok {
 			names = append(names, strings.Fields(rest))
 		}
@@ -44,26 +47,57 @@ func releasedNames(t *testing.T, kind string) (names [][]string) {
 // after which it is named. Pods such as bound-fits-70 and bound-exceeds-70 then measure its room.
 func TestReleasedRecordingReplays(t *testing.T) {
 	t.Parallel()
-	recording := readReleased(t, "recording.jsonl")
+	recording := readReleased(t, firstRelease+"recording.jsonl")
 	// One result is corrected: a pod that is asked about twice keeps its full hold, as its first write may still come.
-	outcome := Run(t, "replay", released+"recording.jsonl").Expect(t, 1, "predicate for default/retried-fits-100",
+	outcome := Run(t, "replay", firstRelease+"recording.jsonl").Expect(t, 1, "predicate for default/retried-fits-100",
 		fmt.Sprintf("%d events, %d decisions, 1 difference", strings.Count(recording, "\n"), strings.Count(recording, "local.berth.decision")))
 	equal(t, "warnings", outcome.Stderr, "")
 
-	lines := slices.DeleteFunc(slices.Collect(strings.Lines(recording)), func(line string) bool { return strings.Contains(line, "local.berth.ledger") })
-	Run(t, "replay", WriteFile(t, "no-ledger.jsonl", strings.Join(lines, ""))).Expect(t, 1, "held-exceeds-90", "inferred-exceeds-60", "orphan-exceeds-50")
+	Run(t, "replay", withoutLedger(t, recording)).Expect(t, 1, "held-exceeds-90", "inferred-exceeds-60", "orphan-exceeds-50")
+}
+
+// Format 2 is laid out in the same way. It adds holds of CPU, a refusal and a waiting pod.
+func TestReleasedRecordingOfFormat2Replays(t *testing.T) {
+	t.Parallel()
+	recording := readReleased(t, secondRelease+"recording.jsonl")
+	outcome := Run(t, "replay", secondRelease+"recording.jsonl").
+		Expect(t, 0, fmt.Sprintf("%d events, 17 decisions, 0 differences", strings.Count(recording, "\n")))
+	equal(t, "warnings", outcome.Stderr, "")
+
+	Run(t, "replay", withoutLedger(t, recording)).Expect(t, 1, "held-exceeds-90", "landing-exceeds-80", "cancelled-exceeds-50",
+		"starting-exceeds-4-cores", "default/refused", "default/later")
+}
+
+func withoutLedger(t *testing.T, recording string) (path string) {
+	t.Helper()
+	lines := slices.DeleteFunc(slices.Collect(strings.Lines(recording)), func(line string) bool {
+		return strings.Contains(line, "local.berth.ledger")
+	})
+	return WriteFile(t, "no-ledger.jsonl", strings.Join(lines, ""))
+}
+
+// Helm refuses a value that the chart does not know.
+func TestReleasedChartValuesRemain(t *testing.T) {
+	t.Parallel()
+	renderChart(t, "--values", secondRelease+"values.yaml").object(t, "Deployment", "berth-scheduler")
+}
+
+func TestReleasedSettingsKeepTheirMeaning(t *testing.T) {
+	t.Parallel()
+	expectSameSettings(t, firstRelease, 28)
+	expectSameSettings(t, secondRelease, 39)
 }
 
 // settings.json is what the release's config check made of settings.yaml.
-func TestReleasedSettingsKeepTheirMeaning(t *testing.T) {
-	t.Parallel()
+func expectSameSettings(t *testing.T, released string, count int) {
+	t.Helper()
 	parse := func(report string) []settings.Value {
 		var parsed struct{ Settings []settings.Value }
 		Must(t, json.Unmarshal([]byte(report), &parsed))
 		return parsed.Settings
 	}
-	want := parse(readReleased(t, "settings.json"))
-	equal(t, "settings of the release", len(want), 28)
+	want := parse(readReleased(t, released+"settings.json"))
+	equal(t, "settings of the release", len(want), count)
 	foreign := map[string]string{"use-legacy": "USE_LEGACY", "same-node-preference": sameNodeVariable}
 	check := []string{Binary(t), "config", "check", "-o", "json"}
 	byFlag, byVariable := Command{Args: slices.Clone(check)}, Command{Args: check}
@@ -124,6 +158,7 @@ func TestReleasedRoutesAndMetricsRemain(t *testing.T) {
 	Run(t, "replay", "recordings/two-claims-one-node.jsonl", "--to", b.URL, "--sink", b.Sink).Expect(t, 0)
 	_, err := b.Predicate(Pod{Name: "early", Claims: Claims(1)}, "a")
 	Must(t, err)
+	WaitOK(t, b.Sink+"/placeholders") // The first plan brings out those of growth.
 
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate.PEM)

@@ -1,4 +1,4 @@
-// Package api holds the exported Go names to those of the release.
+// Package api holds the exported Go names to those of each release.
 package api
 
 import (
@@ -74,9 +74,9 @@ func incompatible(t *testing.T, baseline string) (changes []string) {
 	return changes
 }
 
-func release(t *testing.T) string {
+func release(t *testing.T, file string) string {
 	t.Helper()
-	content, err := os.ReadFile("testdata/release.txtar")
+	content, err := os.ReadFile("testdata/" + file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,8 +84,10 @@ func release(t *testing.T) string {
 }
 
 func TestReleasedGoAPIRemains(t *testing.T) {
-	for _, change := range incompatible(t, release(t)) {
-		t.Error(change)
+	for _, file := range []string{"release.txtar", "ec4d9c0.txtar"} {
+		for _, change := range incompatible(t, release(t, file)) {
+			t.Errorf("%s: %s", file, change)
+		}
 	}
 }
 
@@ -93,7 +95,7 @@ func TestIncompatibleChangesAreFound(t *testing.T) {
 	richer := strings.NewReplacer(
 		"func ParseURL(text string)", "func Gone() {}\nfunc ParseURL(text []byte)",
 		"\tDivisors map[string]float64\n", "", "\tScorings map[string]Scoring\n", "", "\tPools map[string]string\n", "",
-	).Replace(release(t)) + "-- " + module + "/pkg/gone --\npackage gone\n"
+	).Replace(release(t, "release.txtar")) + "-- " + module + "/pkg/gone --\npackage gone\n"
 	changes := incompatible(t, richer)
 	for _, want := range []string{"Gone: removed", "ParseURL: changed", "Policy: old is comparable, new is not", "pkg/gone: removed"} {
 		if !slices.ContainsFunc(changes, func(change string) bool { return strings.Contains(change, want) }) {
