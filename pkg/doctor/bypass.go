@@ -12,11 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/placeholder"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

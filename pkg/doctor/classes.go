@@ -11,10 +11,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/internal/eligibility"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 )
 

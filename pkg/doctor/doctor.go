@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/placement"
 	"github.com/berth/berth/pkg/settings"
 )

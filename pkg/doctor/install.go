@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/settings"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/inspect"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 )
 

@@ -15,7 +15,7 @@ import (
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/go-faster/jx"
 
-	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/internal/text"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
-	"github.com/berth/berth/pkg/internal/pace"
 )
 
 const (

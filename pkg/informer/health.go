@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/pace"
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/object"
 )
 

@@ -19,10 +19,10 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/telemetry"
 )

@@ -11,9 +11,9 @@ import (
 	"github.com/go-logr/zapr"
 	"k8s.io/klog/v2"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/internal/writer"
 	"github.com/berth/berth/pkg/settings"
 	"github.com/berth/berth/pkg/telemetry"

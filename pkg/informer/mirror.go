@@ -4,9 +4,9 @@ import (
 	"hash/maphash"
 	"sync"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/pace"
 )
 
 // maxDeletes bounds the unsent deletions. Past it, sending the whole state again is the cheaper way.

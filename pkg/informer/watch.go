@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/internal/placeholder"
 	"github.com/berth/berth/pkg/object"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/internal/eligibility"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 )
 

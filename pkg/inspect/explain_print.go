@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/placement"
 )
 

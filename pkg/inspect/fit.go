@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/text"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

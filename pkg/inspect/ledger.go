@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/extender"
-	"github.com/berth/berth/pkg/internal/text"
 )
 
 const holdsUnseen = "holds, the space that a running berth has just set aside for pods, are not seen without --url"

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/internal/text"
 )
 
 // A Dump is a cluster's objects as they were read at one time.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/eventdata"
-	"github.com/berth/berth/pkg/internal/text"
 )
 
 // maxLineBytes leaves room for a hand-written decision that holds a request at the size limit.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/settings"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/internal/text"
 )
 
 // A line is one key of a file with its value.

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth/berth/pkg/internal/text"
+	"github.com/berth/berth/internal/text"
 )
 
 const (

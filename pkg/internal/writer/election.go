@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/settings"
 )
 

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
-	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/internal/placeholder"
 	"github.com/berth/berth/pkg/settings"
 )

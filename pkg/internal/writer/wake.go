@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/pace"
 	"github.com/berth/berth/pkg/object"
 )
 

@@ -1,4 +1,4 @@
-// Package pace has the small parts from which the sidecar's loops are timed.
+// Package pace has the small parts from which berth's loops are timed.
 package pace
 
 import (
