@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/extender"
 )
@@ -96,7 +97,7 @@ func (s *service) receive(w http.ResponseWriter, r *http.Request, b *body, limit
 	// Only a ResponseWriter with no connection behind it fails to take a deadline.
 	connection, now := http.NewResponseController(w), time.Now()
 	_ = connection.SetReadDeadline(now.Add(answerTime))
-	_ = connection.SetWriteDeadline(now.Add(drainTimeout))
+	_ = connection.SetWriteDeadline(now.Add(server.ShutdownTimeout))
 	refused := s.bodies.read(b, r, limit)
 	if refused == nil {
 		_ = connection.SetReadDeadline(time.Time{}) // It would cancel the request's context.

@@ -17,7 +17,7 @@ import (
 var errStopping = errors.New("the function is stopping")
 
 // openFeed connects the engine to its events, and returns what has to run for them to arrive.
-func (s *service) openFeed(l *listeners) (run func(context.Context), err error) {
+func (s *service) openFeed() (run func(context.Context), err error) {
 	receive := events.NewReceiver(s.apply)
 	sink := func(ctx context.Context, batch []event.Event) (bool, error) {
 		if s.stopping.Load() {
@@ -42,7 +42,7 @@ func (s *service) openFeed(l *listeners) (run func(context.Context), err error) 
 		mux.Handle("POST /events", s.observe("events", handler))
 		mux.HandleFunc("GET /events/listen", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.settings.Listen) })
 		mux.Handle("GET /events/placeholders", events.WantedHandler(s.wanted, s.settings.EventsTokenFile))
-		l.add("events-listen", s.settings.EventsListen, mux)
+		s.ports.Listen("events-listen", s.settings.EventsListen, mux)
 	case settings.FeedNone:
 	}
 	return func(context.Context) {}, nil

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/replay"
@@ -63,8 +64,8 @@ type service struct {
 	recorder    *replay.Recorder
 	certificate *certificate
 
-	servers []*http.Server
-	failed  chan error
+	ports  server.Group
+	failed <-chan error
 	// background is the work that ends when cancel is called.
 	background sync.WaitGroup
 	cancel     context.CancelFunc
@@ -92,7 +93,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 		config.Mode = engine.NoSnapshot
 	}
 
-	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), outages: newOutages(), failed: make(chan error, 1)}
+	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), outages: newOutages()}
 	if s.Telemetry, err = telemetry.Start(ctx, "berth", loaded.LogLevel); err != nil {
 		return nil, err
 	}
@@ -114,20 +115,14 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 // open takes every port before it touches the recording, which a second berth
 // started by mistake would otherwise rotate away, and serves only once all is in place.
 func (s *service) open(ctx context.Context, listen bool) (err error) {
-	var listeners listeners
-	defer func() {
-		if err != nil {
-			listeners.close()
-		}
-	}()
 	s.routes = s.newRoutes()
 	if listen {
-		listeners.add("listen", s.settings.Listen, s.routes)
+		s.ports.Listen("listen", s.settings.Listen, s.routes)
 	}
-	listeners.add("metrics-listen", s.settings.MetricsListen, s.metricsRoutes())
-	listeners.add("profiling-bind-address", s.settings.ProfilingAddress, profilingRoutes())
-	runFeed, feedErr := s.openFeed(&listeners)
-	if err := errors.Join(feedErr, s.openWebhook(&listeners), listeners.err); err != nil {
+	s.ports.Listen("metrics-listen", s.settings.MetricsListen, s.metricsRoutes())
+	s.ports.Listen("profiling-bind-address", s.settings.ProfilingAddress, profilingRoutes())
+	runFeed, feedErr := s.openFeed()
+	if err := errors.Join(feedErr, s.openWebhook(), s.ports.Err()); err != nil {
 		return err
 	}
 	if s.settings.Record != "" {
@@ -138,7 +133,7 @@ func (s *service) open(ctx context.Context, listen bool) (err error) {
 	if s.metrics, err = s.newMetrics(ctx); err != nil {
 		return fmt.Errorf("metrics: %w", err)
 	}
-	s.serve(listeners)
+	s.failed = s.ports.Serve(s.Log)
 	s.background.Go(func() { runFeed(ctx) })
 	s.background.Go(func() { s.plan(ctx) })
 	return nil
@@ -184,7 +179,7 @@ func (s *service) stop(ctx context.Context) error {
 	}
 	s.ownership.resign(time.Now())
 	s.cancel()
-	s.closeServers(ctx)
+	s.ports.Shutdown(ctx)
 	s.background.Wait()
 	var err error
 	if s.recorder != nil {

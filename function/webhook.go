@@ -13,7 +13,7 @@ import (
 
 const maxReviewBytes = 16 << 20
 
-func (s *service) openWebhook(l *listeners) error {
+func (s *service) openWebhook() error {
 	switch routes := s.settings.RouteTo != ""; {
 	case s.settings.WebhookListen == "" && routes:
 		s.Log.Warn("route-to has no effect without webhook-listen")
@@ -29,7 +29,7 @@ func (s *service) openWebhook(l *listeners) error {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("POST /mutate", s.observe("mutate", http.HandlerFunc(s.mutate)))
-	l.addTLS("webhook-listen", s.settings.WebhookListen, mux, &tls.Config{
+	s.ports.ListenTLS("webhook-listen", s.settings.WebhookListen, mux, &tls.Config{
 		MinVersion:     tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.current(), nil },
 	})
