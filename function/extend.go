@@ -69,6 +69,7 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 
 		if verb == engine.Predicate && c.Pod.UID != "" {
 			s.asked.Store(time.Now().Unix())
+			s.token.UsedByScheduler(r.Header.Get("Authorization"))
 		}
 		// A deferral bears only on the preemption that follows it, and not on the pod's next attempt.
 		deferred := !verb.Scores() && s.deferrals.take(c.Pod.UID, time.Now())

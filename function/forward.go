@@ -71,7 +71,7 @@ func (s *service) passOn(ctx context.Context, w http.ResponseWriter, r *http.Req
 
 // forward writes the owner's answer, or else nothing.
 func (s *service) forward(ctx context.Context, w http.ResponseWriter, c *call, owner string) error {
-	answer, err := c.ask(ctx, "http://"+owner, http.Header{forwardedHeader: {"true"}})
+	answer, err := c.ask(s.token.Attach(ctx), "http://"+owner, http.Header{forwardedHeader: {"true"}})
 	if err == nil {
 		err = answer.Err()
 	}

@@ -46,7 +46,7 @@ func (s *service) readLedger(r *http.Request) ([]byte, *refusal) {
 	}
 	switch role, owner := s.ownership.route(time.Now()); {
 	case role == roleFollower && r.Header.Get(forwardedHeader) == "":
-		ledger, err := extender.GetLedger(r.Context(), "http://"+owner, http.Header{forwardedHeader: {"true"}})
+		ledger, err := extender.GetLedger(s.token.Attach(r.Context()), "http://"+owner, http.Header{forwardedHeader: {"true"}})
 		if err != nil {
 			return nil, &refusal{http.StatusBadGateway, "the replica that owns the ledger did not give it: " + err.Error()}
 		}

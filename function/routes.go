@@ -20,9 +20,9 @@ import (
 func (s *service) newRoutes() http.Handler {
 	mux := s.metricsRoutes()
 	for _, verb := range []engine.Verb{engine.Predicate, engine.Prioritize, engine.Preempt, engine.SameNode} {
-		mux.Handle("POST /"+string(verb), s.observe(string(verb), s.extend(verb)))
+		mux.Handle("POST /"+string(verb), s.observe(string(verb), s.authorize(s.extend(verb))))
 	}
-	mux.HandleFunc("GET /ledger", s.shareLedger())
+	mux.Handle("GET /ledger", s.authorize(s.shareLedger()))
 	mux.HandleFunc("GET /status", ok)
 	mux.HandleFunc("GET /health/liveness", func(w http.ResponseWriter, r *http.Request) {
 		s.engine.Ready() // Hangs, and so fails the probe, if the engine's lock is stuck.
@@ -36,6 +36,20 @@ func (s *service) newRoutes() http.Handler {
 		}
 	})
 	return mux
+}
+
+var errNoToken = &refusal{http.StatusUnauthorized, "the token is missing or wrong: give the caller berth's with --extender-token-file"}
+
+// authorize turns a caller without the token away before any of its body is read.
+func (s *service) authorize(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.token.Accepts(r.Header.Get("Authorization")) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		s.refuse(w, r, errNoToken)
+	})
 }
 
 func (s *service) metricsRoutes() *http.ServeMux {

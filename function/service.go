@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/replay"
@@ -60,7 +61,8 @@ type service struct {
 	wakeOwed atomic.Bool
 	// asked is the Unix time of the last predicate for a real pod.
 	asked atomic.Int64
-	// recorder and certificate are nil while their features are off.
+	// token, recorder and certificate are nil while their features are off.
+	token       *token.File
 	recorder    *replay.Recorder
 	certificate *certificate
 
@@ -94,6 +96,9 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 	}
 
 	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), outages: newOutages()}
+	if s.token, err = token.Open(loaded.ExtenderTokenFile); err != nil {
+		return nil, err
+	}
 	if s.Telemetry, err = telemetry.Start(ctx, "berth", loaded.LogLevel); err != nil {
 		return nil, err
 	}

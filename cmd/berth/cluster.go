@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/settings"
 )
@@ -26,7 +28,7 @@ func addCluster(cmd *cobra.Command, more settings.Scope) *clusterSource {
 	return source
 }
 
-// addLedger gives a command --url.
+// addLedger gives a command --url. The command's settings must include those of a Caller.
 func (source *clusterSource) addLedger(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&source.ledgerURL, "url", "", "`URL` of a running berth, to include the space that it has set aside")
 }
@@ -45,10 +47,18 @@ func (source *clusterSource) load(cmd *cobra.Command) (*settings.Settings, *insp
 	source.options.Progress = cmd.ErrOrStderr()
 	cluster, err := inspect.Open(cmd.Context(), s, source.options)
 	if err == nil && source.ledgerURL != "" { // The ledger is read last, since it changes fastest.
-		err = cluster.Adopt(cmd.Context(), source.ledgerURL)
+		err = source.adoptLedger(cmd.Context(), s, cluster)
 	}
 	if err == nil {
 		warn(cluster.Warnings)
 	}
 	return s, cluster, err
+}
+
+func (source *clusterSource) adoptLedger(ctx context.Context, s *settings.Settings, cluster *inspect.Cluster) error {
+	bearer, err := token.Open(s.ExtenderTokenFile)
+	if err != nil {
+		return err
+	}
+	return cluster.Adopt(bearer.Attach(ctx), source.ledgerURL)
 }

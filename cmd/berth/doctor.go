@@ -17,7 +17,7 @@ func doctorCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	source, output := addCluster(cmd, settings.Rights), addFormat(cmd)
+	source, output := addCluster(cmd, settings.Rights|settings.Caller), addFormat(cmd)
 	options := doctor.Options{Sources: &source.settings}
 	flags.StringVar(&options.SchedulerConfig, "scheduler-config", "", "`file` with kube-scheduler's configuration, unless it is berth's second scheduler")
 	flags.StringVar(&options.URL, "url", "", "`URL` of berth as seen from here, if not the entry's")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/placement"
+	"github.com/berth/berth/pkg/settings"
 )
 
 func fitCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func fitCommand() *cobra.Command {
 		Example: "  berth fit --size 200Gi --storage-class fast\n  berth fit statefulset/db -n shop",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source, output := addCluster(cmd, settings.Caller), addFormat(cmd)
 	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	written := cmd.Flags().StringArray("size", nil, "`size` of the pod's claim; repeat it for a pod with several")

@@ -20,7 +20,7 @@ func nodesCommand() *cobra.Command {
 		Example: "  berth nodes\n  berth nodes --snapshot cluster.json --default-divisor 12",
 		Args:    cobra.NoArgs,
 	}
-	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source, output := addCluster(cmd, settings.Caller), addFormat(cmd)
 	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -41,7 +41,7 @@ func explainCommand() *cobra.Command {
 		Example: "  berth explain default/db-0\n  berth explain db-0 --snapshot cluster.json -o json",
 		Args:    oneArgument,
 	}
-	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source, output := addCluster(cmd, settings.Caller), addFormat(cmd)
 	source.addLedger(cmd)
 	all := cmd.Flags().Bool("all", false, allUsage)
 	cmd.Flags().DurationVar(&source.options.StuckAfter, "stuck-after", inspect.DefaultStuckAfter, "how long a provisioner or a scheduler may take before it counts as stuck")
@@ -72,7 +72,7 @@ func replayCommand() *cobra.Command {
 		Example: "  berth replay burst.jsonl\n  berth replay burst.jsonl --scoring binpack\n  berth replay burst.jsonl --to http://127.0.0.1:8000",
 		Args:    oneArgument,
 	}
-	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Sender), addFormat(cmd)
+	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Sender|settings.Caller), addFormat(cmd)
 	to := cmd.Flags().String("to", "", "`URL` of a running berth to ask; its events go to --sink")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		run := replay.Command{Settings: sources, To: *to, JSON: *output == "json", Out: cmd.OutOrStdout(), Status: cmd.ErrOrStderr()}

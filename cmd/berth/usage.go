@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/pkg/settings"
+)
 
 func usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -10,7 +14,7 @@ func usageCommand() *cobra.Command {
 		Example: "  berth usage\n  berth usage -n shop -o json",
 		Args:    cobra.NoArgs,
 	}
-	source, output := addCluster(cmd, 0), addFormat(cmd)
+	source, output := addCluster(cmd, settings.Caller), addFormat(cmd)
 	source.addLedger(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, cluster, err := source.load(cmd)

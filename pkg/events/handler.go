@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
@@ -15,7 +14,7 @@ import (
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/go-faster/jx"
 
-	"github.com/berth/berth/internal/text"
+	"github.com/berth/berth/internal/token"
 )
 
 const (
@@ -130,19 +129,5 @@ func readBatch(r *http.Request, body []byte) ([]event.Event, error) {
 // bearer is the Authorization header that a token file stands for. The file is
 // read on every use, so that the token can be rotated.
 func bearer(tokenFile string) (string, error) {
-	if tokenFile == "" {
-		return "", nil
-	}
-	content, err := os.ReadFile(tokenFile)
-	if err == nil {
-		content, err = io.ReadAll(text.Reader(bytes.NewReader(content)))
-	}
-	if err != nil {
-		return "", fmt.Errorf("events-token-file: %w", err)
-	}
-	token := strings.TrimSpace(string(content))
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("events-token-file: %q must hold one word of printable ASCII", tokenFile)
-	}
-	return "Bearer " + token, nil
+	return token.Read("events-token-file", tokenFile)
 }

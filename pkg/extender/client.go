@@ -13,6 +13,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/engine"
 )
 
@@ -21,7 +22,9 @@ var ErrRefused = errors.New("it answered 400")
 
 // client is as patient as kube-scheduler. It ignores the proxy variables and follows no redirects.
 var client = &http.Client{
-	Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, IdleConnTimeout: time.Minute},
+	Transport: token.Transport{Transport: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, IdleConnTimeout: time.Minute,
+	}},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	Timeout:       5 * time.Second,
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
+	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/extender"
@@ -20,9 +21,10 @@ const batchBytes = 1 << 20
 // remote plays to a running berth. That has a clock of its own, so the recorded pace is kept.
 type remote struct {
 	// url is empty if only events are sent.
-	url  string
-	sink events.Sink
-	warn func(string)
+	url    string
+	sink   events.Sink
+	bearer *token.File
+	warn   func(string)
 
 	stream *events.Stream
 	batch  []event.Event
@@ -42,6 +44,9 @@ func newRemote(to string, sources settings.Sources, warn func(string)) (*remote,
 	}
 	if strings.HasSuffix(r.url, "/events") {
 		s.Sink, r.url = r.url, ""
+	}
+	if r.bearer, err = token.Open(s.ExtenderTokenFile); err != nil {
+		return nil, err
 	}
 	r.sink, err = events.NewSender(s.Sink, s.EventsTokenFile)
 	return r, err
@@ -114,7 +119,7 @@ func (r *remote) ask(ctx context.Context, req *extender.Request, body []byte) (e
 	if err := r.finish(ctx); err != nil {
 		return extender.Result{}, err
 	}
-	result, err := extender.Ask(ctx, r.url, req.Verb, body)
+	result, err := extender.Ask(r.bearer.Attach(ctx), r.url, req.Verb, body)
 	if err != nil {
 		return result, fmt.Errorf("asking %s: %w", r.url, err)
 	}

@@ -26,6 +26,10 @@ const (
 	Sidecar
 	// Function is every setting.
 	Function
+	// Caller is what it takes to call a running berth.
+	Caller
+	// Relay is the rest of what the relay reads.
+	Relay
 )
 
 // A key declares one setting. Its flag, its variable and its name in a file all follow from it.
@@ -66,7 +70,7 @@ func (k key) foreign() bool { return k.name == legacyKey || k.name == sameNodeKe
 
 func (s *Settings) keys(env environment) []key {
 	return []key{
-		{"listen", cmp.Or(env.ListenAddress, env.Port, ":8000"), Sidecar, one(&s.Listen, address),
+		{"listen", cmp.Or(env.ListenAddress, env.Port, ":8000"), Sidecar | Relay, one(&s.Listen, address),
 			"`address` of the extender, health and metrics"},
 		{"default-divisor", "1", Rules, one(&s.DefaultDivisor, divisor),
 			"`GiB` of room at which log2 scores start"},
@@ -98,11 +102,11 @@ func (s *Settings) keys(env environment) []key {
 			"`address` for the sidecar's events"},
 		{"events-token-file", "", Sender, optional(&s.EventsTokenFile, path),
 			"`file` with the bearer token for events"},
-		{"metrics-listen", "", 0, optional(&s.MetricsListen, address),
+		{"metrics-listen", "", Relay, optional(&s.MetricsListen, address),
 			"a second `address` for /metrics"},
 		{"profiling-bind-address", "", 0, optional(&s.ProfilingAddress, address),
 			"`address` for pprof"},
-		{"log-level", "info", Sidecar, one(&s.LogLevel, zapcore.ParseLevel),
+		{"log-level", "info", Sidecar | Relay, one(&s.LogLevel, zapcore.ParseLevel),
 			"`level`: debug, info, warn or error"},
 		{"record", "", 0, optional(&s.Record, path),
 			"`file` to write a recording to"},
@@ -142,5 +146,11 @@ func (s *Settings) keys(env environment) []key {
 			"`map` of StorageClass to the free disk of a new node: ssd:900Gi"},
 		{"new-node-timeout", "", 0, optional(&s.NewNodeTimeout, timeout),
 			"`time` in which a new node must publish its free space; unset, 2m plus capacity-lag"},
+		{"extender-token-file", "", Caller, optional(&s.ExtenderTokenFile, path),
+			"`file` with the bearer token for the extender's routes and the ledger"},
+		{"upstream", "", Relay, optional(&s.Upstream, ParseURL),
+			"`URL` of the berth to which the relay passes calls"},
+		{"outage-grace", "2m", Relay, outageGrace(&s.OutageGrace),
+			"`time` for which the relay has pods with claims wait for berth, or forever"},
 	}
 }

@@ -179,6 +179,22 @@ func durationUpTo(text string, minutes int) (time.Duration, error) {
 	return d, nil
 }
 
+func outageGrace(grace *time.Duration) setter {
+	return one(new(string), func(text string) (string, error) {
+		plain := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+		if plain == "forever" {
+			*grace = math.MaxInt64
+			return plain, nil
+		}
+		d, err := time.ParseDuration(plain)
+		if err != nil || d < 0 {
+			return "", fmt.Errorf("%q is neither a time such as 2m or 0s, nor forever", text)
+		}
+		*grace = d
+		return d.String(), nil
+	})
+}
+
 func fileSize(text string) (Size, error) {
 	size, err := placement.ParseSize(text)
 	if err != nil || size < 1<<10 {

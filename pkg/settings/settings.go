@@ -44,6 +44,11 @@ type Settings struct {
 	ProfilingAddress string
 	LogLevel         zapcore.Level
 
+	ExtenderTokenFile string
+	// Upstream and OutageGrace are the relay's. An endless grace is the longest Duration.
+	Upstream    string
+	OutageGrace time.Duration
+
 	Feed            Feed
 	Snapshot        string
 	EventsListen    string

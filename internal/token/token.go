@@ -1,0 +1,96 @@
+// Package token reads a bearer token from a file, sends it and checks it.
+package token
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/text"
+)
+
+// overlap is how long a replaced token still counts. Kubelets update a Secret's files up to 90 s apart.
+const overlap = 5 * time.Minute
+
+// Read returns the Authorization header that a file stands for, or "" if there is no path.
+// Its errors begin with the name of the setting, and never quote the file's content.
+func Read(setting, path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	content, err := os.ReadFile(path)
+	if err == nil {
+		content, err = io.ReadAll(text.Reader(bytes.NewReader(content)))
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", setting, err)
+	}
+	token := strings.TrimSpace(string(content))
+	if token == "" {
+		return "", fmt.Errorf("%s: %q is empty: write a token into it", setting, path)
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s: %q must hold one word of printable ASCII", setting, path)
+	}
+	return "Bearer " + token, nil
+}
+
+// A File is the extender's token. It is read on each use, and the token that it had before counts
+// for a while longer, so that the two ends can change in either order. A nil File is no token.
+type File struct {
+	path string
+
+	// mu guards the fields below, which hold Authorization headers.
+	mu                sync.Mutex
+	current, previous string
+	replaced          time.Time
+}
+
+const setting = "extender-token-file"
+
+// Open is nil if there is no path.
+func Open(path string) (*File, error) {
+	header, err := Read(setting, path)
+	if header == "" {
+		return nil, err
+	}
+	return &File{path: path, current: header}, nil
+}
+
+// headers has the newest first. It keeps the last good token while the file is missing or empty.
+func (f *File) headers() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if header, err := Read(setting, f.path); err == nil && header != f.current {
+		f.current, f.previous, f.replaced = header, f.current, time.Now()
+	}
+	if f.previous == "" || time.Since(f.replaced) > overlap {
+		return []string{f.current}
+	}
+	return []string{f.current, f.previous}
+}
+
+// Accepts reports whether a request with this Authorization header may be served.
+func (f *File) Accepts(header string) bool {
+	return f == nil || slices.ContainsFunc(f.headers(), func(valid string) bool { return equal(header, valid) })
+}
+
+// UsedByScheduler ends the overlap early if the header has the current token.
+func (f *File) UsedByScheduler(header string) {
+	if f == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if equal(header, f.current) {
+		f.previous = ""
+	}
+}
+
+func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
