@@ -48,16 +48,7 @@ func (l *Ledger) Restore(data []byte) error {
 		l.refusals[id] = append(l.refusals[id], refusal{r.Node, r.Until})
 	}
 	for _, h := range s.Holds {
-		restored := &Hold{Claim: h.Claim, Pool: state.Pool(h.savedPool), Bytes: h.Bytes, Since: h.Since, Until: h.Until, Pods: h.Pods, Volumes: h.Volumes, Landing: h.Landing, Ahead: h.Ahead}
-		if c := h.Compute; c != nil {
-			restored.Compute = &Compute{Held{object.Resources(c.Own), object.Resources(c.Job)}, c.Priority, c.Claims, c.Runner, object.Resources(c.Kept)}
-			restored.Nodes = l.idsOf(h.Nodes)
-		} else {
-			for _, name := range h.Nodes {
-				restored.Nodes.Add(l.open(name, restored.Pool).node.ID)
-			}
-		}
-		l.putHold(restored)
+		l.putHold(l.holdOf(h))
 	}
 	for _, f := range s.Failures {
 		l.failures[f.Pod] = f.Count
@@ -67,6 +58,22 @@ func (l *Ledger) Restore(data []byte) error {
 	}
 	l.Reckon()
 	return nil
+}
+
+func (l *Ledger) holdOf(saved savedHold) *Hold {
+	h := &Hold{
+		Claim: saved.Claim, Pool: state.Pool(saved.savedPool), Bytes: saved.Bytes, Since: saved.Since, Until: saved.Until,
+		Pods: saved.Pods, Volumes: saved.Volumes, Landing: saved.Landing, Ahead: saved.Ahead,
+	}
+	if c := saved.Compute; c != nil {
+		h.Compute = &Compute{Held{object.Resources(c.Own), object.Resources(c.Job)}, c.Priority, c.Claims, c.Runner, object.Resources(c.Kept)}
+		h.Nodes = l.idsOf(saved.Nodes)
+		return h
+	}
+	for _, name := range saved.Nodes {
+		h.Nodes.Add(l.open(name, h.Pool).node.ID)
+	}
+	return h
 }
 
 // idsOf leaves out the nodes that the cluster lacks.

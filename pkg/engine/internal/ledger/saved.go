@@ -159,7 +159,7 @@ func (l *Ledger) Save() Saved {
 		}
 	}
 	for _, h := range l.holds {
-		s.Holds = append(s.Holds, savedHold{savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}, h.Pods, l.namesOf(h.Nodes), h.Volumes, saveCompute(h.Compute), h.Landing, h.Ahead})
+		s.Holds = append(s.Holds, saveHold(h, l.namesOf(h.Nodes)))
 	}
 	for n := range l.nodes.All() {
 		for _, keep := range n.Keeps {
@@ -178,6 +178,11 @@ func (l *Ledger) Save() Saved {
 		s.Waiters = append(s.Waiters, savedWaiter{w.Pod, w.Priority, l.namesOf(w.Nodes)})
 	}
 	return s
+}
+
+func saveHold(h *Hold, nodes []string) savedHold {
+	promise := savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}
+	return savedHold{promise, h.Pods, nodes, h.Volumes, saveCompute(h.Compute), h.Landing, h.Ahead}
 }
 
 func saveCompute(c *Compute) *savedCompute {

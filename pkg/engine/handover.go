@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/berth/berth/pkg/engine/internal/ledger"
+)
+
+type handover struct {
+	ledger.Handover
+	// Counting is the settings by which claims were turned into bytes of a disk. Only equal ones give the bytes the same meaning.
+	Counting string `json:"counting"`
+}
+
+func (e *Engine) counting() string {
+	p := e.config.Policy
+	return fmt.Sprint(p.Domain(), p.DefaultDeviceClass, p.Pools, p.SizeMinimums, p.SizeSteps, p.SizeFactors)
+}
+
+// HandOver is the holds and the totals, as the JSON that TakeOver reads.
+func (e *Engine) HandOver() ([]byte, error) {
+	e.lock()
+	h := handover{e.ledger.HandOver(), e.counting()}
+	e.unlock()
+	return json.Marshal(h)
+}
+
+// TakeOver has the engine go on where another has stopped deciding. After an error nothing has changed.
+func (e *Engine) TakeOver(data []byte) error {
+	var h handover
+	if err := json.Unmarshal(data, &h); err != nil {
+		return err
+	}
+	e.lock()
+	defer e.unlock()
+	if h.Counting != e.counting() {
+		return errors.New("its settings count claims differently")
+	}
+	if err := e.ledger.TakeOver(h.Handover, e.settled); err != nil {
+		return err
+	}
+	e.landComputeHolds()
+	e.checkpoint()
+	return nil
+}
+
+// settled reports whether the snapshot already shows what a hold is waiting for.
+func (e *Engine) settled(h *ledger.Hold) bool {
+	if h.Compute != nil {
+		return len(h.Pods) > 0 && e.known.Placed[h.Pods[0]].Node != ""
+	}
+	claim := e.known.Claims[h.Claim]
+	return claim != nil && (claim.Volume != "" || claim.SelectedNode != "" && !claim.Populated)
+}
+
+// landComputeHolds narrows the holds of the pods whose claims have got a node meanwhile.
+func (e *Engine) landComputeHolds() {
+	for h := range e.ledger.Holds() {
+		if h.Compute == nil || h.Landing {
+			continue
+		}
+		for _, key := range h.Compute.Claims {
+			if claim := e.known.Claims[key]; claim != nil && claim.Volume == "" && claim.SelectedNode != "" {
+				e.ledger.ClaimGoesTo(key, claim.SelectedNode)
+			}
+		}
+	}
+}

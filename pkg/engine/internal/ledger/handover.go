@@ -1,0 +1,96 @@
+package ledger
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/pkg/engine/internal/state"
+)
+
+// A Handover is what only the ledger's owner knows, in the form in which its successor takes it.
+type Handover struct {
+	// Now is the owner's clock, from which the times of the holds count.
+	Now time.Time `json:"now"`
+	// Nodes has the names by id.
+	Nodes  []string      `json:"nodes"`
+	Holds  []handedHold  `json:"holds"`
+	Totals []handedTotal `json:"totals"`
+}
+
+type handedHold struct {
+	savedHold
+	// On takes the place of the names, which for 200 holds on 5,000 nodes would take seconds to pass.
+	On state.NodeSet `json:"on"`
+}
+
+type handedTotal struct {
+	Node int `json:"node"`
+	savedPool
+	Total uint64 `json:"total"`
+}
+
+// HandOver shares nothing that changes with the ledger.
+func (l *Ledger) HandOver() Handover {
+	h := Handover{Now: l.now}
+	for n := range l.nodes.All() {
+		h.Nodes = append(h.Nodes, make([]string, n.ID+1-len(h.Nodes))...)
+		h.Nodes[n.ID] = n.Name
+		for _, a := range l.accounts[n] {
+			h.Totals = append(h.Totals, handedTotal{n.ID, savedPool(a.column.pool), a.proven})
+		}
+	}
+	for _, hold := range l.holds {
+		h.Holds = append(h.Holds, handedHold{saveHold(hold, nil), hold.Nodes})
+	}
+	// The successor's feed may not have shown these claims' nodes yet. It holds them until it does.
+	for a := range l.recent {
+		for _, c := range a.open {
+			if c.volume != "" || c.lingers || c.claimed == 0 || l.holds[c.id.Key] != nil {
+				continue
+			}
+			landing := Hold{Claim: c.id.Key, Pool: a.column.pool, Bytes: c.claimed, Since: l.now, Until: l.now.Add(watchSkew), Landing: true}
+			landing.Nodes.Add(a.node.ID)
+			h.Holds = append(h.Holds, handedHold{saveHold(&landing, nil), landing.Nodes})
+		}
+	}
+	return h
+}
+
+// TakeOver adds the previous owner's holds, but for those that have settled here already. It
+// also takes that owner's totals, as far as the figures allow them. After an error nothing has changed.
+func (l *Ledger) TakeOver(h Handover, settled func(*Hold) bool) error {
+	if err := h.validate(); err != nil {
+		return err
+	}
+	for _, handed := range h.Holds {
+		handed.Since, handed.Until = l.now.Add(handed.Since.Sub(h.Now)), l.now.Add(handed.Until.Sub(h.Now))
+		for id := range handed.On.All() {
+			handed.Nodes = append(handed.Nodes, h.Nodes[id])
+		}
+		if hold := l.holdOf(handed.savedHold); !settled(hold) {
+			l.putHold(hold)
+		}
+	}
+	for _, handed := range h.Totals {
+		if a := l.columns[state.Pool(handed.savedPool)].place(l.nodes.IDOf(h.Nodes[handed.Node])); a != nil && handed.Total > a.proven {
+			a.proven = handed.Total
+			l.touch(a)
+		}
+	}
+	l.Reckon()
+	return nil
+}
+
+func (h Handover) validate() error {
+	unnamed := func(id int) bool { return id < 0 || id >= len(h.Nodes) }
+	for _, hold := range h.Holds {
+		if hold.Bytes > maxCharge || slices.ContainsFunc(slices.Collect(hold.On.All()), unnamed) {
+			return errors.New("a hold has an impossible size or node")
+		}
+	}
+	if slices.ContainsFunc(h.Totals, func(t handedTotal) bool { return unnamed(t.Node) }) {
+		return errors.New("a total has an impossible node")
+	}
+	return nil
+}
