@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/pace"
@@ -17,11 +16,15 @@ import (
 	"github.com/berth/berth/pkg/object"
 )
 
-// A schedulerWatch tells from a scheduler's own Lease whether that scheduler is placing pods.
+// standbyTime is how long a standby may take to get a Lease that has been released or has run out. kube-scheduler tries every
+// 2 to 4.4 s, and can be as late in seeing the last renewal. Pods that went to another scheduler meanwhile would pass berth by.
+const standbyTime = 10 * time.Second
+
+// A schedulerWatch tells from a scheduler's own Lease whether that scheduler is placing pods, or is about to.
 // Its readers' methods take nil for no such scheduler.
 type schedulerWatch struct {
 	lease object.Key
-	// until is when the last renewal runs out. It is nil before the first attempt to read the Lease.
+	// until is standbyTime after the last renewal runs out. It is nil before the first attempt to read the Lease.
 	until atomic.Pointer[time.Time]
 	// renewed is the Lease's renewTime at the last reading.
 	renewed time.Time
@@ -42,7 +45,7 @@ func (w *schedulerWatch) run(ctx context.Context, cluster *kube.Cluster, log *za
 		case err == nil:
 			w.observe(lease.Spec, time.Now())
 			err = errors.New("the Lease is not being renewed")
-		case first || apierrors.IsNotFound(err):
+		case first:
 			w.until.Store(&time.Time{})
 		}
 		switch up := w.up(); {
@@ -57,10 +60,10 @@ func (w *schedulerWatch) run(ctx context.Context, cluster *kube.Cluster, log *za
 }
 
 // observe times a renewal by our own clock, as the scheduler's may differ. Only a first reading
-// has to trust the Lease's time, which can err for no longer than the Lease's duration.
+// has to trust the Lease's time, which can err for no longer than the Lease lasts. A release is a last renewal of 1 s.
 func (w *schedulerWatch) observe(lease coordinationv1.LeaseSpec, now time.Time) {
-	if lease.HolderIdentity == nil || *lease.HolderIdentity == "" || lease.RenewTime == nil || lease.LeaseDurationSeconds == nil {
-		w.until.Store(&time.Time{})
+	if lease.RenewTime == nil || lease.LeaseDurationSeconds == nil {
+		w.until.CompareAndSwap(nil, &time.Time{})
 		return
 	}
 	if lease.RenewTime.Time.Equal(w.renewed) {
@@ -70,5 +73,5 @@ func (w *schedulerWatch) observe(lease coordinationv1.LeaseSpec, now time.Time) 
 		now = lease.RenewTime.Time
 	}
 	w.renewed = lease.RenewTime.Time
-	w.until.Store(new(now.Add(time.Duration(*lease.LeaseDurationSeconds) * time.Second)))
+	w.until.Store(new(now.Add(time.Duration(*lease.LeaseDurationSeconds)*time.Second + standbyTime)))
 }
