@@ -8,6 +8,8 @@ import (
 const (
 	wakesExtension       = "wakes"
 	schedulerUpExtension = "schedulerup"
+	termExtension        = "term"
+	predecessorExtension = "predecessor"
 )
 
 // News is what a heartbeat says of the sidecar's errands. It travels in extensions,
@@ -17,6 +19,8 @@ type News struct {
 	Wakes bool
 	// SchedulerUp is set while the Lease of the scheduler that pods are routed to is being renewed.
 	SchedulerUp bool
+	// Term is the Lease's holderIdentity while that is this replica's. Predecessor is the one that it replaced, if known.
+	Term, Predecessor string
 }
 
 // Attach writes the news on a heartbeat.
@@ -27,6 +31,12 @@ func (n News) Attach(e *event.Event) {
 	if n.SchedulerUp {
 		e.SetExtension(schedulerUpExtension, true)
 	}
+	if n.Term != "" {
+		e.SetExtension(termExtension, n.Term)
+	}
+	if n.Predecessor != "" {
+		e.SetExtension(predecessorExtension, n.Predecessor)
+	}
 }
 
 func newsOf(e *event.Event) News {
@@ -34,5 +44,9 @@ func newsOf(e *event.Event) News {
 		set, err := types.ToBool(e.Extensions()[extension])
 		return err == nil && set
 	}
-	return News{Wakes: isSet(wakesExtension), SchedulerUp: isSet(schedulerUpExtension)}
+	text := func(extension string) string {
+		value, _ := types.ToString(e.Extensions()[extension]) // It is empty if absent.
+		return value
+	}
+	return News{isSet(wakesExtension), isSet(schedulerUpExtension), text(termExtension), text(predecessorExtension)}
 }

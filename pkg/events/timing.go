@@ -11,15 +11,16 @@ const (
 	AckTimeout = 2500 * time.Millisecond
 
 	// LeaseDuration is how long the Lease must go unrenewed before another sidecar takes it.
+	// Its holder asks for longer while writes are slow.
 	LeaseDuration = 4 * time.Second
-	// LeaseRenewDeadline is how long its holder tries to renew it before standing down.
+	// LeaseRenewDeadline is how long a renewal may be overdue before the holder stops deciding. It goes on trying.
 	LeaseRenewDeadline = 2 * time.Second
-	// LeaseRetryPeriod is the pause between attempts to take or renew it.
+	// LeaseRetryPeriod is the pause between renewals. The others read the Lease twice as often.
 	LeaseRetryPeriod = 500 * time.Millisecond
 
 	// LapseTime is how long ownership lasts without a heartbeat that confirms it.
 	LapseTime = 3 * time.Second
-	// QuietTime is how long a new owner waits for the previous owner's holds to settle into claims.
+	// QuietTime is how long a new owner that is not given the previous owner's holds waits for them to settle into claims.
 	QuietTime = 3 * time.Second
 	// FallbackTime is how long storage pods are kept waiting for an owner.
 	FallbackTime = 15 * time.Second

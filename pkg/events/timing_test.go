@@ -3,17 +3,15 @@ package events
 import (
 	"testing"
 	"time"
-
-	"k8s.io/client-go/tools/leaderelection"
 )
 
 func TestFailoverTimings(t *testing.T) {
-	retry := LeaseRetryPeriod + time.Duration(leaderelection.JitterFactor*float64(LeaseRetryPeriod))
+	retry := LeaseRetryPeriod
 	// These count from the last renewal. At worst the holder's last heartbeat leaves just before it stands down.
 	lastAnswer := LeaseRetryPeriod + LeaseRenewDeadline + LapseTime
 	earliestSuccessor := LeaseDuration + QuietTime
-	// A candidate can be a retry late in seeing the last renewal, and another in taking the Lease.
-	latestSuccessor := retry + LeaseDuration + retry + QuietTime
+	// A candidate can be half a retry late in seeing the last renewal, and as much in taking the Lease.
+	latestSuccessor := retry + LeaseDuration + QuietTime
 
 	for _, rule := range []struct {
 		what            string
@@ -26,6 +24,7 @@ func TestFailoverTimings(t *testing.T) {
 		{"two owners never answer at once", lastAnswer, earliestSuccessor},
 		{"nobody falls back while a successor is on its way", AckTimeout + latestSuccessor, FallbackTime},
 		{"a successor answers while it still repeats its wakes", QuietTime, LapseTime + EndpointLag},
+		{"a killed owner holds storage pods up for less than 10 s", latestSuccessor + HeartbeatInterval, 10 * time.Second},
 		{"a dead sidecar holds storage pods up for less than 15 s", max(latestSuccessor, LapseTime+EndpointLag), 15 * time.Second},
 	} {
 		if rule.shorter >= rule.longer {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/internal/writer"
 )
 
 const (
@@ -31,8 +32,8 @@ type feed struct {
 	// sync is nil unless the stream's sync has begun and not ended.
 	sync          *syncProgress
 	lastHeartbeat pace.LastTime
-	// announced is the owner in the last heartbeat.
-	announced events.Owner
+	// announced is what the last heartbeat said of the election.
+	announced writer.Standing
 	failing   bool
 	// wellSince is zero unless the API server answers and the required kinds are current.
 	wellSince time.Time
@@ -102,7 +103,7 @@ func (f *feed) step(ctx context.Context) error {
 	}
 	// A heartbeat vouches for all before it. One ends each sync, so that no function
 	// has a snapshot without knowing whether it shares the ledger.
-	beat := healthy && (synced || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Owner() != f.announced)
+	beat := healthy && (synced || !f.lastHeartbeat.Within(events.HeartbeatInterval-tick/2) || f.election.Standing() != f.announced)
 	if beat {
 		updates = append(updates, update{eventType: events.Heartbeat})
 	}
@@ -133,7 +134,7 @@ func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) 
 		data := unpack(u.data)
 		if u.eventType == events.Heartbeat {
 			f.lastHeartbeat.Mark()
-			batch = append(batch, f.heartbeat(f.election.Owner()))
+			batch = append(batch, f.heartbeat(f.election.Standing()))
 		} else {
 			batch = append(batch, f.stream.Next(u.eventType, data))
 		}
@@ -142,13 +143,13 @@ func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) 
 	return batch, updates
 }
 
-func (f *feed) heartbeat(owner events.Owner) event.Event {
+func (f *feed) heartbeat(standing writer.Standing) event.Event {
 	var data []byte
-	if f.announced = owner; f.election != nil {
-		data, _ = json.Marshal(owner) // A string and a bool always marshal.
+	if f.announced = standing; f.election != nil {
+		data, _ = json.Marshal(standing.Owner) // A string and a bool always marshal.
 	}
 	beat := f.stream.Next(events.Heartbeat, data)
-	f.news().Attach(&beat)
+	f.news(standing).Attach(&beat)
 	return beat
 }
 
@@ -192,10 +193,10 @@ func (f *feed) send(ctx context.Context, batch []event.Event) error {
 // signOff takes the ledger from the function before the Lease goes to another.
 // If it does not get through, the function's ownership lapses by itself.
 func (f *feed) signOff(ctx context.Context) {
-	if f.stream == nil || !f.announced.Self {
+	if f.stream == nil || !f.announced.Owner.Self {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = f.send(ctx, []event.Event{f.heartbeat(events.Owner{})})
+	_ = f.send(ctx, []event.Event{f.heartbeat(writer.Standing{})})
 }

@@ -98,6 +98,6 @@ func (in *Informer) probe(ctx context.Context) {
 	}
 }
 
-func (in *Informer) news() events.News {
-	return events.News{Wakes: in.waker != nil, SchedulerUp: in.scheduler.up()}
+func (in *Informer) news(standing writer.Standing) events.News {
+	return events.News{Wakes: in.waker != nil, SchedulerUp: in.scheduler.up(), Term: standing.Term, Predecessor: standing.Predecessor}
 }

@@ -2,15 +2,10 @@ package writer
 
 import (
 	"context"
-	"crypto/rand"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
@@ -19,21 +14,46 @@ import (
 )
 
 const (
-	// pollInterval is how soon a change in the function's health is acted on.
-	pollInterval = 100 * time.Millisecond
+	// pollInterval is how soon a change of the Lease, or of the function's health, is acted on.
+	pollInterval = events.LeaseRetryPeriod / 2
 	// addressRetry is the pause after a failure to detect this replica's address.
 	addressRetry = 15 * time.Second
+	// releaseTimeout is how long a sidecar that is stopping tries to give the Lease up.
+	releaseTimeout = 8 * time.Second
 )
 
-// An Election takes part in choosing the ledger's owner for as long as the function
-// acknowledges heartbeats. The methods that the feed calls do nothing on nil.
+// An Election takes part in choosing the ledger's owner for as long as the function acknowledges
+// heartbeats. docs/design.md says why it is not client-go's. The methods that the feed calls do nothing on nil.
 type Election struct {
-	cluster  *kube.Cluster
-	settings *settings.Settings
-	log      *zap.Logger
-	acked    pace.LastTime
-	// candidate is nil between campaigns.
-	candidate atomic.Pointer[candidate]
+	log *zap.Logger
+	// address finds the HOST:PORT at which other replicas reach the function.
+	address  func(context.Context) (string, error)
+	revision revision
+
+	acked pace.LastTime
+	// interrupted ends the term. A function that has refused events may have restarted, and so lost its holds.
+	interrupted atomic.Bool
+	standing    atomic.Pointer[timedStanding]
+
+	// The rest is Run's own.
+	lease lease
+	// term is the identity under which this replica last took the Lease, and predecessor the one that it took it from.
+	term, predecessor string
+	// failure is the last error that was logged.
+	failure string
+}
+
+// A Standing is what the function is told of the election.
+type Standing struct {
+	Owner events.Owner
+	// Term and Predecessor are as in events.News.
+	Term, Predecessor string
+}
+
+type timedStanding struct {
+	Standing
+	// until is when an owner can no longer be sure that it is one.
+	until time.Time
 }
 
 // NewElection is nil if the settings name no Lease.
@@ -41,31 +61,11 @@ func NewElection(cluster *kube.Cluster, s *settings.Settings, log *zap.Logger) *
 	if s.Lease.Name == "" {
 		return nil
 	}
-	return &Election{cluster: cluster, settings: s, log: log}
-}
-
-type candidate struct {
-	*leaderelection.LeaderElector
-	identity string
-}
-
-func (e *Election) stand(address string) *candidate {
-	// The suffix keeps two replicas that advertise one address from both winning.
-	identity := address + "/" + strings.ToLower(rand.Text()[:8])
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: e.settings.Lease.Namespace, Name: e.settings.Lease.Name},
-			Client:     e.cluster.Client.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
-		},
-		LeaseDuration: events.LeaseDuration, RenewDeadline: events.LeaseRenewDeadline, RetryPeriod: events.LeaseRetryPeriod,
-		ReleaseOnCancel: true,
-		Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
-	})
-	if err != nil {
-		panic(err) // The timings are constant.
+	return &Election{
+		log: log, revision: ownRevision(),
+		address: func(ctx context.Context) (string, error) { return advertised(ctx, s, cluster.Host()) },
+		lease:   lease{client: cluster.Client.CoordinationV1().Leases(s.Lease.Namespace), name: s.Lease.Name},
 	}
-	return &candidate{elector, identity}
 }
 
 // Acknowledged notes that the function has taken a heartbeat.
@@ -79,56 +79,98 @@ func (e *Election) Acknowledged() {
 func (e *Election) Unacknowledged() {
 	if e != nil {
 		e.acked.Forget()
+		e.interrupted.Store(true)
 	}
 }
 
-// Owner is the Lease's holder as last seen.
-func (e *Election) Owner() events.Owner {
+// Standing names no owner while the Lease is free, or is this replica's but not surely so.
+func (e *Election) Standing() Standing {
 	if e == nil {
-		return events.Owner{}
+		return Standing{}
 	}
-	own := e.candidate.Load()
-	if own == nil {
-		return events.Owner{}
+	last := e.standing.Load()
+	if last == nil || last.Owner.Self && (e.interrupted.Load() || time.Now().After(last.until)) {
+		return Standing{}
 	}
-	leader := own.GetLeader()
-	address, _, _ := strings.Cut(leader, "/")
-	if owner := (events.Owner{Address: address, Self: leader == own.identity}); owner.Valid() {
-		return owner
-	}
-	return events.Owner{} // The Lease is free, or is held by something other than berth.
+	return last.Standing
 }
 
 // Run returns when ctx has ended and the Lease is given up.
 func (e *Election) Run(ctx context.Context) {
-	for pace.Sleep(ctx, pollInterval) {
-		if e.acked.Within(events.AckTimeout) {
-			e.campaign(ctx)
+	for running := true; running; running = pace.Sleep(ctx, pollInterval) {
+		err := e.step(ctx)
+		if ctx.Err() == nil {
+			e.report(err)
 		}
+		e.publish()
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	e.report(e.release(ctx))
 }
 
-// campaign returns once the Lease is lost, or is given up because the function has gone silent.
-func (e *Election) campaign(ctx context.Context) {
-	address, err := advertised(ctx, e.settings, e.cluster.Host())
+// step makes one write at most. However slow that is, a holder does not give up: nobody else's write would be faster.
+func (e *Election) step(ctx context.Context) error {
+	if !e.holds() || !e.lease.current {
+		if err := e.lease.read(ctx); err != nil {
+			return err
+		}
+	}
+	fit := e.acked.Within(events.AckTimeout)
+	switch {
+	case e.holds() && (!fit || e.interrupted.Load()):
+		e.log.Warn("giving up the Lease until the function answers")
+		return e.release(ctx)
+	case e.holds() && time.Since(e.lease.sent) >= events.LeaseRetryPeriod:
+		return e.lease.write(ctx, e.term)
+	case !e.holds() && fit && (e.lease.vacant() || e.revision > revisionOf(e.lease.holder())):
+		return e.take(ctx)
+	}
+	return nil
+}
+
+func (e *Election) holds() bool { return e.term != "" && e.lease.holder() == e.term }
+
+func (e *Election) take(ctx context.Context) error {
+	e.standing.Store(nil)
+	e.interrupted.Store(false)
+	address, err := e.address(ctx)
 	if err != nil {
 		e.log.Error("cannot detect this replica's address, so set advertise", zap.Error(err))
 		pace.Sleep(ctx, addressRetry)
-		return
+		return nil
 	}
-	own := e.stand(address)
-	ctx, standDown := context.WithCancel(ctx)
-	defer standDown()
-	e.candidate.Store(own)
-	defer e.candidate.Store(nil)
-	go func() {
-		for pace.Sleep(ctx, pollInterval) {
-			if !e.acked.Within(events.AckTimeout) {
-				e.log.Warn("leaving the election until the function answers")
-				e.candidate.CompareAndSwap(own, nil)
-				standDown()
-			}
-		}
-	}()
-	own.Run(ctx)
+	e.term, e.predecessor = newIdentity(address, e.revision), e.lease.lastHolder
+	return e.lease.write(ctx, e.term)
+}
+
+func (e *Election) release(ctx context.Context) error {
+	e.interrupted.Store(true)
+	if e.term == "" {
+		return nil
+	}
+	return e.lease.release(ctx, e.term)
+}
+
+func (e *Election) publish() {
+	next := &timedStanding{}
+	if owner := (events.Owner{Address: addressOf(e.lease.holder()), Self: e.holds()}); owner.Valid() {
+		next.Owner = owner // Otherwise the Lease is free, or is held by something other than berth.
+	}
+	if next.Owner.Self {
+		next.Term, next.Predecessor, next.until = e.term, e.predecessor, e.lease.sureUntil
+	}
+	e.standing.Store(next)
+}
+
+// report logs each cause once.
+func (e *Election) report(err error) {
+	switch {
+	case err == nil:
+		e.failure = ""
+	case lostRace(err):
+	case err.Error() != e.failure:
+		e.failure = err.Error()
+		e.log.Warn("cannot read or write the Lease", zap.Error(err))
+	}
 }
