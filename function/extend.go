@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/extender"
@@ -36,10 +38,8 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		deadline := time.Now().Add(answerTime)
-		ready := s.ready()
-		if !ready {
-			letGo(w)
-		}
+		w.Header().Set(relay.ReadyHeader, strconv.FormatBool(s.informed()))
+		s.noteCall(w, r)
 		c := calls.Get().(*call)
 		defer func() {
 			c.Pod = nil
@@ -75,21 +75,23 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 		deferred := !verb.Scores() && s.deferrals.take(c.Pod.UID, time.Now())
 
 		switch {
-		case s.settings.ShadowOf != "" && verb != engine.SameNode:
+		case s.settings.ShadowOf != "" && verb != engine.SameNode && !isProbe(r):
 			s.shadow(ctx, w, c)
 		case verb == engine.Preempt && deferred:
 			rejectAll(w, c, "the pod may soon fit with no eviction")
-		case (verb == engine.Predicate || verb == engine.Preempt && s.wakes()) && s.delegate(ctx, w, r, c):
-		case !ready && s.passOn(ctx, w, r, c):
 		default:
-			decision, inTime := s.decide(ctx, c.Request.Request)
-			if !inTime {
-				s.unready(ctx, w, c, "no answer within the limit of 3 s")
-				return
-			}
-			s.report(ctx, c, &decision)
-			s.answer(w, c, decision)
+			s.dispatch(ctx, w, r, c)
 		}
+	}
+}
+
+// noteCall keeps a replica that is stopping open for this caller, and has the caller leave one that is not ready.
+func (s *service) noteCall(w http.ResponseWriter, r *http.Request) {
+	if !isProbe(r) {
+		s.called.Mark()
+	}
+	if !s.ready() {
+		closeConnection(w)
 	}
 }
 
@@ -104,7 +106,7 @@ func (s *service) receive(w http.ResponseWriter, r *http.Request, b *body, limit
 		_ = connection.SetReadDeadline(time.Time{}) // It would cancel the request's context.
 		return true
 	}
-	letGo(w)
+	closeConnection(w)
 	if refused.status == http.StatusRequestTimeout && verb == engine.Predicate {
 		notReady(w, verb, "the request did not arrive within the limit of 3 s")
 	} else {

@@ -17,10 +17,11 @@ import (
 var errStopping = errors.New("the function is stopping")
 
 // openFeed connects the engine to its events, and returns what has to run for them to arrive.
-func (s *service) openFeed() (run func(context.Context), err error) {
-	receive := events.NewReceiver(s.apply)
+func (s *service) openFeed(running context.Context) (run func(context.Context), err error) {
+	receive := events.NewReceiver(func(batch events.Batch) bool { return s.apply(running, batch) })
 	sink := func(ctx context.Context, batch []event.Event) (bool, error) {
-		if s.stopping.Load() {
+		// At this refusal the sidecar gives up the Lease. Without one, the replica decides to the last.
+		if s.stopping.Load() && s.ownership.role(time.Now()) != roleAlone {
 			return false, errStopping
 		}
 		return receive(ctx, batch)
@@ -48,8 +49,8 @@ func (s *service) openFeed() (run func(context.Context), err error) {
 	return func(context.Context) {}, nil
 }
 
-// newsLife is how long a heartbeat's news is believed.
-const newsLife = 5 * time.Second
+// newsLife is how long a heartbeat's news is believed. A replica that has lost its sidecar goes on routing until it has left the Service.
+const newsLife = events.LapseTime + events.EndpointLag
 
 // A heartbeat is the sidecar's news, and when it came.
 type heartbeat struct {
@@ -58,15 +59,19 @@ type heartbeat struct {
 }
 
 // apply notes the owner first, so that no request finds a snapshot but takes the ledger to be unshared.
-func (s *service) apply(batch events.Batch) (wake bool) {
-	now := time.Now()
+func (s *service) apply(ctx context.Context, batch events.Batch) (wake bool) {
+	now, changed, takeOver := time.Now(), false, false
 	if batch.Beat {
 		s.heartbeat.Store(&heartbeat{batch.News, now})
-		if s.ownership.heartbeat(now, batch.Owner) {
-			s.logOwner(batch.Owner)
-		}
+		changed, takeOver = s.ownership.heartbeat(now, batch.Owner, batch.News)
+	}
+	if changed {
+		s.logOwner(batch.Owner)
 	}
 	s.engine.Apply(batch.Changes...)
+	if takeOver {
+		s.background.Go(func() { s.takeOver(ctx, *batch.Owner, batch.News) })
+	}
 	s.outages.follow(batch.Changes)
 	s.collector.follow(batch.Changes)
 	switch s.ownership.role(now) {

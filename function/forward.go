@@ -7,84 +7,172 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/extender"
 )
 
 const (
-	// forwardedHeader marks a request that must not be forwarded again.
+	// forwardedHeader marks a request that another replica has passed on. With againHeader it may be
+	// passed on once more, since that replica's idea of the owner can be one change behind.
 	forwardedHeader = "Berth-Forwarded"
-	ownAnswerTime   = 500 * time.Millisecond
+	againHeader     = "Berth-Forward-Again"
+	// ownAnswerTime is what an owner that hangs must leave for an answer of our own.
+	ownAnswerTime = 500 * time.Millisecond
 )
 
-// delegate answers a predicate that is not this replica's to decide, or a preemption, for
-// which the owner knows whether it has just deferred the pod. It is false if this replica decides.
-func (s *service) delegate(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call) bool {
-	role, owner := s.ownership.route(time.Now())
-	// With a stale snapshot nothing is held anyway, and the engine knows what it can still answer.
-	if role == roleAlone || role == roleOwner || !s.engine.UsesLedger(c.Pod) || !s.engine.Ready() {
-		return false
-	}
-	why := "no replica owns the ledger"
-	switch {
-	case role == roleNewOwner:
-		why = "the ledger has a new owner, who waits for earlier holds to settle"
-	case r.Header.Get(forwardedHeader) != "":
-		why = "the ledger is changing hands"
-	case role == roleFallback:
-		s.fallBack(ctx, c)
-		return false
-	case role == roleFollower:
-		err := s.forward(ctx, w, c, owner)
-		if s.ownership.forwarded(time.Now(), err == nil) && ctx.Err() == nil {
-			s.fallBack(ctx, c)
-			return false
+// dispatch has a call answered by this replica or by the owner. If neither can for now, it defers the pod.
+func (s *service) dispatch(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call) {
+	for {
+		route := s.ownership.route(time.Now())
+		why := s.follow(ctx, w, r, c, route)
+		if why == "" {
+			return
 		}
-		if err == nil {
-			return true
+		if route.awaitChange(ctx) {
+			continue
 		}
-		s.forwardFailed(ctx, owner, err)
-		why = "the ledger's owner is out of reach"
+		if isForwarded(r) && !s.informed() {
+			http.Error(w, "berth is not ready: "+why, http.StatusServiceUnavailable)
+		} else {
+			s.unready(ctx, w, c, why)
+		}
+		return
 	}
-	s.unready(ctx, w, c, why)
-	return true
 }
 
-// passOn has the owner answer for a replica that is not ready, whose own snapshot may be behind.
-// It is false if this replica has to answer as best it can, or needs no snapshot to do so.
-func (s *service) passOn(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call) bool {
-	role, owner := s.ownership.route(time.Now())
-	plain := len(c.Pod.Volumes) == 0 && len(c.Pod.Capacity) == 0 && c.Pod.Runner == "" && !s.engine.UsesLedger(c.Pod)
-	if role != roleFollower || plain || r.Header.Get(forwardedHeader) != "" {
+func isForwarded(r *http.Request) bool { return r.Header.Get(forwardedHeader) != "" }
+
+func isProbe(r *http.Request) bool { return r.Header.Get(relay.ProbeHeader) != "" }
+
+// follow answers a call by the given route, or else writes nothing and says why not.
+func (s *service) follow(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call, route route) (why string) {
+	ownersOnly := route.role != roleAlone && s.isOwnersCall(c)
+	mayForward := route.role == roleFollower && (!isForwarded(r) || r.Header.Get(againHeader) != "")
+	switch {
+	case mayForward && ownersOnly:
+		err := s.forward(ctx, w, r, c, route)
+		fallBack := s.ownership.forwarded(time.Now(), err == nil)
+		if err == nil {
+			return ""
+		}
+		if !fallBack || ctx.Err() != nil {
+			return "the ledger's owner is out of reach"
+		}
+		s.fallBack(ctx, c)
+	case mayForward && !s.informed():
+		if s.passOn(ctx, w, r, c, route) {
+			return ""
+		}
+	case !ownersOnly || route.role == roleOwner:
+	case route.role == roleFallback:
+		s.fallBack(ctx, c)
+	case route.role == roleNewOwner:
+		return "the ledger has a new owner, who waits for earlier holds to settle"
+	case route.role == roleFollower:
+		return changingHands
+	default:
+		return "no replica owns the ledger"
+	}
+
+	if isForwarded(r) && !s.informed() {
+		return "it has lost its sidecar" // The replica that asks must not take our guess for the owner's word.
+	}
+	if isProbe(r) {
+		writeJSON(w, c.Answer(&engine.Decision{})...)
+		return ""
+	}
+	decision, inTime := s.decide(ctx, c.Request.Request)
+	if !inTime {
+		return "no answer within the limit of 3 s"
+	}
+	// A hold that was made after the successor's call is one that it does not have.
+	if ownersOnly && route.role == roleOwner && s.ownership.role(time.Now()) != roleOwner {
+		return changingHands
+	}
+	s.report(ctx, c, &decision)
+	s.answer(w, c, decision)
+	return ""
+}
+
+const changingHands = "the ledger is changing hands"
+
+// isOwnersCall is true of a predicate that holds, and of a preemption, for which the owner knows whether it has
+// just deferred the pod. With a stale snapshot nothing is held anyway, and the engine knows what it can still answer.
+func (s *service) isOwnersCall(c *call) bool {
+	return (c.Verb == engine.Predicate || c.Verb == engine.Preempt && s.wakes()) && s.engine.UsesLedger(c.Pod) && s.engine.Ready()
+}
+
+// awaitChange is true once the route has changed. It waits only while a successor is expected.
+func (r route) awaitChange(ctx context.Context) bool {
+	select {
+	case <-r.changed:
+	case <-ctx.Done():
+	case <-time.After(time.Until(r.expected)):
+	}
+	return ctx.Err() == nil && r.hasChanged()
+}
+
+func (r route) hasChanged() bool {
+	select {
+	case <-r.changed:
+		return true
+	default:
 		return false
 	}
-	// An owner that hangs must leave time for our own answer.
+}
+
+// passOn has the owner answer for a replica whose own snapshot may be behind. If it is false,
+// this replica has to answer as best it can. An owner that has failed gets a rest, so that not every pod waits for it.
+func (s *service) passOn(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call, route route) bool {
+	if s.passingOnFailed.Within(events.LapseTime) {
+		return false
+	}
 	deadline, _ := ctx.Deadline()
-	forwarding, cancel := context.WithDeadline(ctx, deadline.Add(-ownAnswerTime))
+	ctx, cancel := context.WithDeadline(ctx, deadline.Add(-ownAnswerTime))
 	defer cancel()
-	err := s.forward(forwarding, w, c, owner)
-	if err != nil {
-		s.forwardFailed(ctx, owner, err)
+	err := s.forward(ctx, w, r, c, route)
+	if err != nil && !route.hasChanged() && r.Context().Err() == nil {
+		s.passingOnFailed.Mark()
 	}
 	return err == nil
 }
 
-// forward writes the owner's answer, or else nothing.
-func (s *service) forward(ctx context.Context, w http.ResponseWriter, c *call, owner string) error {
-	answer, err := c.ask(s.token.Attach(ctx), "http://"+owner, http.Header{forwardedHeader: {"true"}})
+// forward writes the owner's answer, or else nothing. It gives up when another becomes the owner.
+func (s *service) forward(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call, route route) error {
+	ctx, cancel := context.WithCancel(s.token.Attach(ctx))
+	defer cancel()
+	go func() {
+		select {
+		case <-route.changed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	answer, err := c.ask(ctx, "http://"+route.owner, forwardedHeaders(r))
 	if err == nil {
 		err = answer.Err()
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		s.metrics.forwards.add(ctx, forwardAnswered)
+		w.Header().Set(relay.ReadyHeader, "true")
 		writeJSON(w, answer.Body)
+	case !route.hasChanged():
+		s.metrics.forwards.add(ctx, forwardFailed)
+		s.Log.Warn("cannot reach the ledger's owner", zap.String("owner", route.owner), zap.Error(err))
 	}
 	return err
 }
 
-func (s *service) forwardFailed(ctx context.Context, owner string, err error) {
-	s.metrics.forwards.add(ctx, forwardFailed)
-	s.Log.Warn("cannot reach the ledger's owner", zap.String("owner", owner), zap.Error(err))
+// forwardedHeaders has the caller's token, for a replica that has none of its own while the owner has.
+func forwardedHeaders(r *http.Request) http.Header {
+	header := http.Header{forwardedHeader: {"true"}, "Authorization": r.Header["Authorization"], relay.ProbeHeader: r.Header[relay.ProbeHeader]}
+	if !isForwarded(r) {
+		header.Set(againHeader, "true")
+	}
+	return header
 }
 
 func (s *service) fallBack(ctx context.Context, c *call) {

@@ -44,9 +44,10 @@ func (s *service) readLedger(r *http.Request) ([]byte, *refusal) {
 	if s.engine.Stateless() {
 		return nil, &refusal{http.StatusNotFound, "this berth keeps no ledger, because it runs with feed: " + string(settings.FeedNone)}
 	}
-	switch role, owner := s.ownership.route(time.Now()); {
-	case role == roleFollower && r.Header.Get(forwardedHeader) == "":
-		ledger, err := extender.GetLedger(s.token.Attach(r.Context()), "http://"+owner, http.Header{forwardedHeader: {"true"}})
+	route := s.ownership.route(time.Now())
+	switch role := route.role; {
+	case role == roleFollower && !isForwarded(r):
+		ledger, err := extender.GetLedger(s.token.Attach(r.Context()), "http://"+route.owner, forwardedHeaders(r))
 		if err != nil {
 			return nil, &refusal{http.StatusBadGateway, "the replica that owns the ledger did not give it: " + err.Error()}
 		}

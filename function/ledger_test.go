@@ -18,14 +18,14 @@ func withSample(t *testing.T) *Function {
 
 func follow(f *Function, owner *httptest.Server) {
 	// A heartbeat from the future outlasts the test.
-	f.service.Load().ownership.heartbeat(time.Now().Add(time.Hour), &events.Owner{Address: strings.TrimPrefix(owner.URL, "http://")})
+	f.service.Load().ownership.heartbeat(time.Now().Add(time.Hour), &events.Owner{Address: strings.TrimPrefix(owner.URL, "http://")}, events.News{})
 }
 
 func TestLedgerIsServedOnlyByABerthThatHasOne(t *testing.T) {
 	f := withSample(t)
 	expect(t, f, "GET /ledger", "", 200, `"claim":{"namespace":"default","name":"data-queue-0"}`)
 	expect(t, f, "POST /ledger", "", 405, "")
-	f.service.Load().ownership.heartbeat(time.Now().Add(time.Hour), &events.Owner{Address: "127.0.0.1:1", Self: true})
+	f.service.Load().ownership.heartbeat(time.Now().Add(time.Hour), &events.Owner{Address: "127.0.0.1:1", Self: true}, events.News{})
 	expect(t, f, "GET /ledger", "", 503, "changing hands")
 
 	expect(t, started(t, map[string]string{}), "GET /ledger", "", 404, "keeps no ledger")
@@ -59,7 +59,7 @@ func TestFollowerFetchesTheOwnersLedgerForFewReadersAtOnce(t *testing.T) {
 	expect(t, f, "GET /ledger", "", 200, "the owner's")
 }
 
-func TestLedgerIsForwardedOnlyOnce(t *testing.T) {
+func TestLedgerIsNotForwardedInCircles(t *testing.T) {
 	f := withSample(t)
 	itself := httptest.NewServer(http.HandlerFunc(f.Handle))
 	defer itself.Close()

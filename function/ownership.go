@@ -1,6 +1,7 @@
 package function
 
 import (
+	"crypto/subtle"
 	"sync"
 	"time"
 
@@ -13,7 +14,7 @@ type role uint8
 const (
 	// roleAlone answers, because no Lease is shared.
 	roleAlone role = iota
-	// roleOwner answers, and roleNewOwner will once events.QuietTime has passed.
+	// roleOwner answers. roleNewOwner will once it has its predecessor's holds, or events.QuietTime has passed.
 	roleOwner
 	roleNewOwner
 	// roleFollower forwards to the owner.
@@ -23,8 +24,11 @@ const (
 	roleFallback
 )
 
-// ownership follows who owns the ledger, as heartbeats tell it. Holds live in one
-// replica's memory, so at most one may be answering at any time.
+// handOverPatience is how long after an owner steps down calls wait for its successor, rather than be deferred.
+const handOverPatience = 2 * time.Second
+
+// ownership follows who owns the ledger, as heartbeats and successors tell it. Holds live
+// in one replica's memory, so at most one may be answering at any time.
 type ownership struct {
 	mu sync.Mutex
 	// owner is nil unless replicas share a Lease.
@@ -37,22 +41,124 @@ type ownership struct {
 	resigned    bool
 	// followed is set once another replica has been the owner.
 	followed bool
+	term     term
+	// changed is closed when the route may have changed. Calls wait for that until expected.
+	changed  chan struct{}
+	expected time.Time
 }
 
-// heartbeat reports whether the owner has changed.
-func (o *ownership) heartbeat(now time.Time, owner *events.Owner) bool {
+// A term is the last time that this replica held the Lease.
+type term struct {
+	// id is the Lease's holderIdentity.
+	id string
+	// completeAt is when the replica has every hold that matters.
+	completeAt time.Time
+	handedOver bool
+}
+
+// A route is a role, with what goes with it.
+type route struct {
+	role role
+	// owner is the address of a follower's.
+	owner    string
+	changed  <-chan struct{}
+	expected time.Time
+}
+
+// heartbeat reports whether the owner has changed, and whether the predecessor is to be asked for its holds.
+func (o *ownership) heartbeat(now time.Time, owner *events.Owner, news events.News) (changed, takeOver bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.resigned {
+	self, sameTerm := owner != nil && owner.Self, news.Term != "" && news.Term == o.term.id
+	if o.resigned || self && sameTerm && o.term.handedOver {
+		return false, false // The second is from a sidecar that has not noticed yet.
+	}
+	changed = (owner == nil) != (o.owner == nil) || owner != nil && *owner != *o.owner
+	afresh := changed || now.Sub(o.heard) >= events.LapseTime
+	newTerm := self && !sameTerm && (afresh || news.Term != "")
+	if afresh || newTerm {
+		o.setOwner(now, owner)
+	}
+	if newTerm {
+		takeOver = o.beginTerm(now, news)
+	}
+	o.heard = now
+	return changed, takeOver
+}
+
+// beginTerm needs no quiet time after a term of this replica's own, whose holds it still has.
+func (o *ownership) beginTerm(now time.Time, news events.News) (takeOver bool) {
+	if news.Predecessor != "" && news.Predecessor == o.term.id && !o.term.handedOver {
+		o.term.id = news.Term
 		return false
 	}
-	changed := (owner == nil) != (o.owner == nil) || owner != nil && *owner != *o.owner
-	if changed || now.Sub(o.heard) >= events.LapseTime {
-		o.since, o.unreachable.first = now, time.Time{}
+	o.term = term{id: news.Term, completeAt: now.Add(events.QuietTime)}
+	if news.Predecessor == "" {
+		return false
 	}
-	o.owner, o.heard = owner, now
+	o.followed, o.expected = true, now.Add(handOverPatience)
+	return true
+}
+
+func (o *ownership) setOwner(now time.Time, owner *events.Owner) {
+	o.expected = time.Time{}
+	if owner != nil && owner.Address == "" && o.owner != nil && o.owner.Address != "" {
+		o.expected = now.Add(handOverPatience)
+	}
+	o.owner, o.since, o.unreachable.first = owner, now, time.Time{}
 	o.followed = o.followed || owner != nil && owner.Address != "" && !owner.Self
-	return changed
+	o.announce()
+}
+
+func (o *ownership) announce() {
+	if o.changed != nil {
+		close(o.changed)
+		o.changed = nil
+	}
+}
+
+// tookOver ends the wait for the predecessor's holds, and if they came, the quiet time too.
+func (o *ownership) tookOver(now time.Time, termID string, gotHolds bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if termID != o.term.id {
+		return
+	}
+	if gotHolds {
+		o.term.completeAt = now
+	}
+	o.expected = time.Time{}
+	o.announce()
+}
+
+// handOver makes this replica follow a successor that names its term, whatever its own sidecar has
+// last said. complete is set if its holds are all that there are, which is true for one successor only.
+func (o *ownership) handOver(now time.Time, termID string, successor events.Owner) (accepted, complete bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.term.id == "" || o.term.handedOver || subtle.ConstantTimeCompare([]byte(termID), []byte(o.term.id)) != 1 {
+		return false, false
+	}
+	o.term.handedOver = true
+	o.setOwner(now, &successor)
+	return true, !now.Before(o.term.completeAt)
+}
+
+// resign is final.
+func (o *ownership) resign(now time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.resigned = true
+	if o.owner != nil && o.owner.Self {
+		o.setOwner(now, &events.Owner{})
+	}
+}
+
+// awaitsSuccessor reports whether this replica has just stepped down, and still has the holds.
+func (o *ownership) awaitsSuccessor(now time.Time) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.term.id != "" && !o.term.handedOver && now.Sub(o.since) < events.QuietTime
 }
 
 // cutOff reports whether the replica shares a Lease and has lost its sidecar's word.
@@ -70,41 +176,31 @@ func (o *ownership) inHandOver(now time.Time) bool {
 	return o.followed && o.owner != nil && o.owner.Self && now.Sub(o.since) < events.LapseTime+events.EndpointLag
 }
 
-// resign is final.
-func (o *ownership) resign(now time.Time) {
+func (o *ownership) role(now time.Time) role { return o.route(now).role }
+
+func (o *ownership) route(now time.Time) route {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.resigned = true; o.owner != nil && o.owner.Self {
-		o.owner, o.since = &events.Owner{}, now
+	if o.changed == nil {
+		o.changed = make(chan struct{})
 	}
-}
-
-func (o *ownership) role(now time.Time) role {
-	role, _ := o.route(now)
-	return role
-}
-
-// route is the role, and for a follower the owner's address.
-func (o *ownership) route(now time.Time) (role, string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	lapsed := now.Sub(o.heard) >= events.LapseTime
+	r := route{role: roleFallback, changed: o.changed, expected: o.expected}
 	switch {
 	case o.owner == nil:
-		return roleAlone, ""
+		r.role = roleAlone
 	case o.owner.Address != "" && !o.owner.Self:
-		return roleFollower, o.owner.Address
-	case lapsed:
+		r.role, r.owner = roleFollower, o.owner.Address
+	case now.Sub(o.heard) >= events.LapseTime:
 		// Without its sidecar a replica cannot tell that there is no owner, nor see what one promises.
-		return roleOrphan, ""
-	case o.owner.Self && now.Sub(o.since) < events.QuietTime:
-		return roleNewOwner, ""
+		r.role = roleOrphan
+	case o.owner.Self && now.Before(o.term.completeAt):
+		r.role = roleNewOwner
 	case o.owner.Self:
-		return roleOwner, ""
+		r.role = roleOwner
 	case now.Sub(o.since) < events.FallbackTime:
-		return roleOrphan, ""
+		r.role = roleOrphan
 	}
-	return roleFallback, ""
+	return r
 }
 
 // forwarded notes whether the owner answered, and reports whether to fall back.

@@ -17,9 +17,9 @@ func TestOwnership(t *testing.T) {
 	var o ownership
 	now := time.Unix(1e9, 0)
 	beats := func(owner *events.Owner, seconds int) {
-		for o.heartbeat(now, owner); seconds > 0; seconds-- {
+		for o.heartbeat(now, owner, events.News{}); seconds > 0; seconds-- {
 			now = now.Add(time.Second)
-			o.heartbeat(now, owner)
+			o.heartbeat(now, owner, events.News{})
 		}
 	}
 	for i, step := range []struct {
@@ -75,14 +75,14 @@ func sharing(t *testing.T, owner *events.Owner) (*Function, *service) {
 	t.Helper()
 	f := started(t, map[string]string{"BERTH_FEED": "sidecar", "BERTH_EVENTS_LISTEN": "127.0.0.1:0"})
 	s := f.service.Load()
-	s.apply(events.Batch{
+	s.apply(t.Context(), events.Batch{
 		Changes: engine.Sync([]object.Object{&object.Node{Key: object.Key{Name: "a"}, Capacity: map[string]string{"capacity.topolvm.io/ssd": "5"}}}),
 		Beat:    true, Owner: owner,
 	})
 	return f, s
 }
 
-func TestReplicaWithoutItsSidecarForwardsAndLetsGo(t *testing.T) {
+func TestReplicaWithoutItsSidecarForwardsAndClosesItsConnections(t *testing.T) {
 	owner := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, []byte(`"from the owner"`)) }))
 	defer owner.Close()
 	const request = storagePod + `"NodeNames":["a"]}`
@@ -107,22 +107,25 @@ func TestReplicaWithoutItsSidecarForwardsAndLetsGo(t *testing.T) {
 	expect(t, follower, "POST /prioritize", request, 200, "from the owner")
 	expect(t, follower, "POST /preempt", storagePod+`"NodeNameToVictims":{"a":{}}}`, 200, "from the owner")
 	expect(t, follower, "POST /same-node/prioritize", `{"Pod":{"metadata":{"labels":{"runner-pod":"r"}}},"NodeNames":["a"]}`, 200, "from the owner")
-	expect(t, follower, "POST /predicate", `{"Pod":{},"NodeNames":["a"]}`, 200, `["a"]`)
+	expect(t, follower, "POST /predicate", `{"Pod":{},"NodeNames":["a"]}`, 200, "from the owner") // It may not know of kept room.
 
 	owner.Close()
 	expect(t, follower, "POST /predicate", request, 200, "owner is out of reach")
 	expect(t, follower, "POST /prioritize", request, 200, `"Host":"a"`)
+	expect(t, follower, "POST /predicate", `{"Pod":{},"NodeNames":["a"]}`, 200, `["a"]`)
 }
 
 func TestSuccessorWakesUntilItsPredecessorHasLeftTheService(t *testing.T) {
 	_, s := sharing(t, &events.Owner{Address: "b:1"})
 	beat := events.Batch{Beat: true, Owner: &events.Owner{Address: "a:1", Self: true}}
-	s.apply(beat)
+	s.apply(t.Context(), beat)
 	for _, step := range []struct {
 		owned time.Duration
 		wake  bool
 	}{{events.QuietTime, true}, {events.EndpointLag, true}, {events.LapseTime + events.EndpointLag, false}} {
-		if s.ownership.since = time.Now().Add(-step.owned); s.apply(beat) != step.wake {
+		s.ownership.since = time.Now().Add(-step.owned)
+		s.ownership.term.completeAt = s.ownership.since.Add(events.QuietTime)
+		if s.apply(t.Context(), beat) != step.wake {
 			t.Errorf("after %v as the owner, want wake %v", step.owned, step.wake)
 		}
 	}

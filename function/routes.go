@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/engine"
 )
 
@@ -23,6 +24,7 @@ func (s *service) newRoutes() http.Handler {
 		mux.Handle("POST /"+string(verb), s.observe(string(verb), s.authorize(s.extend(verb))))
 	}
 	mux.Handle("GET /ledger", s.authorize(s.shareLedger()))
+	mux.Handle("POST /"+handOverRoute, s.authorize(http.HandlerFunc(s.handOver)))
 	mux.HandleFunc("GET /status", ok)
 	mux.HandleFunc("GET /health/liveness", func(w http.ResponseWriter, r *http.Request) {
 		s.engine.Ready() // Hangs, and so fails the probe, if the engine's lock is stuck.
@@ -64,7 +66,8 @@ var startingRoutes = func() http.Handler {
 	mux.HandleFunc("GET /status", ok)
 	mux.HandleFunc("GET /health/liveness", ok)
 	mux.HandleFunc("POST /predicate", func(w http.ResponseWriter, _ *http.Request) {
-		letGo(w)
+		closeConnection(w)
+		w.Header().Set(relay.ReadyHeader, "false")
 		notReady(w, engine.Predicate, "it is starting")
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
@@ -82,19 +85,23 @@ func profilingRoutes() http.Handler {
 	return mux
 }
 
-// letGo closes the connection after the answer. A client otherwise keeps it, even to a replica that has left the Service.
-func letGo(w http.ResponseWriter) { w.Header().Set("Connection", "close") }
+// closeConnection takes effect after the answer. A client otherwise keeps its connection, even to a
+// replica that has left the Service. Nothing may rely on it: Knative's queue-proxy drops the header.
+func closeConnection(w http.ResponseWriter) { w.Header().Set("Connection", "close") }
 
 func ok(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok")
 }
 
-// observe gives each request a span and a sample of its duration. Nothing that the
+// observe gives each request a span and a sample of its duration. No text that the
 // client sends becomes a label, which is why this is not otelhttp.
 func (s *service) observe(verb string, next http.Handler) http.Handler {
 	kind := trace.WithSpanKind(trace.SpanKindServer)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		started := time.Now()
+		started, verb := time.Now(), verb
+		if isProbe(r) {
+			verb = "probe"
+		}
 		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
 		ctx, span := s.Tracer.Start(ctx, "POST /"+verb, kind)
 		defer span.End()

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/engine"
@@ -35,6 +36,7 @@ func Serve(ctx context.Context, options Options) error {
 	}
 	select {
 	case <-ctx.Done():
+		s.drain(context.WithoutCancel(ctx))
 	case err = <-s.failed:
 	}
 	return errors.Join(err, s.stop(context.WithoutCancel(ctx)))
@@ -61,6 +63,10 @@ type service struct {
 	wakeOwed atomic.Bool
 	// asked is the Unix time of the last predicate for a real pod.
 	asked atomic.Int64
+	// called is the last call of a scheduler's, a replica's or the API server's.
+	called pace.LastTime
+	// passingOnFailed is when the owner last failed a call that this replica was too uninformed to answer.
+	passingOnFailed pace.LastTime
 	// token, recorder and certificate are nil while their features are off.
 	token       *token.File
 	recorder    *replay.Recorder
@@ -69,9 +75,9 @@ type service struct {
 	ports  server.Group
 	failed <-chan error
 	// background is the work that ends when cancel is called.
-	background sync.WaitGroup
-	cancel     context.CancelFunc
-	stopping   atomic.Bool
+	background        sync.WaitGroup
+	cancel            context.CancelFunc
+	stopping, stopped atomic.Bool
 }
 
 // start leaves nothing running if it fails.
@@ -126,7 +132,7 @@ func (s *service) open(ctx context.Context, listen bool) (err error) {
 	}
 	s.ports.Listen("metrics-listen", s.settings.MetricsListen, s.metricsRoutes())
 	s.ports.Listen("profiling-bind-address", s.settings.ProfilingAddress, profilingRoutes())
-	runFeed, feedErr := s.openFeed()
+	runFeed, feedErr := s.openFeed(ctx)
 	if err := errors.Join(feedErr, s.openWebhook(), s.ports.Err()); err != nil {
 		return err
 	}
@@ -177,11 +183,15 @@ func (s *service) whyUnready() string {
 	return ""
 }
 
-// stop first refuses events, at which the sidecar gives up the Lease.
+// informed reports whether the replica's snapshot is current. One that is stopping can still be.
+func (s *service) informed() bool { return s.engine.Ready() && !s.ownership.cutOff(time.Now()) }
+
+// stop closes the ports at once, and finishes what is being answered.
 func (s *service) stop(ctx context.Context) error {
-	if s.stopping.Swap(true) {
+	if s.stopped.Swap(true) {
 		return nil
 	}
+	s.stopping.Store(true)
 	s.ownership.resign(time.Now())
 	s.cancel()
 	s.ports.Shutdown(ctx)

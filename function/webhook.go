@@ -37,9 +37,7 @@ func (s *service) openWebhook() error {
 }
 
 func (s *service) mutate(w http.ResponseWriter, r *http.Request) {
-	if !s.ready() {
-		letGo(w)
-	}
+	s.noteCall(w, r)
 	var review body
 	defer s.bodies.release(&review)
 	if !s.receive(w, r, &review, maxReviewBytes, "") {

@@ -1,0 +1,9 @@
+package relay
+
+// berth and its relay tell each other two things beside the extender's JSON.
+const (
+	// ReadyHeader is on berth's answers. It is "false" if the replica has no current snapshot, and knows no other that has.
+	ReadyHeader = "Berth-Ready"
+	// ProbeHeader marks a predicate by which the relay finds out whether berth answers. It is about no pod.
+	ProbeHeader = "Berth-Probe"
+)
