@@ -11,7 +11,8 @@ func schedulerConfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scheduler-config --url URL",
 		Short: "Print a KubeSchedulerConfiguration",
-		Example: "  berth scheduler-config --url http://10.96.0.50 --every-pod\n" +
+		Example: "  berth scheduler-config --url http://127.0.0.1:9254 --relay --every-pod\n" +
+			"  berth scheduler-config --url http://10.96.0.50 --every-pod\n" +
 			"  berth scheduler-config --url http://127.0.0.1:9251 --same-node\n" +
 			"  berth scheduler-config --url http://berth.berth-system.svc --scheduler-name berth",
 		Args: cobra.NoArgs,
@@ -20,6 +21,7 @@ func schedulerConfigCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.URL, "url", "", "`URL` at which kube-scheduler reaches berth")
 	flags.BoolVar(&options.EveryPod, "every-pod", false, "show berth every pod, and go on without it while it is down")
+	flags.BoolVar(&options.Relay, "relay", false, "the URL is a relay's, which decides what happens while berth is down")
 	flags.BoolVar(&options.SameNode, "same-node", false, "add the entry that keeps CI jobs beside their runners")
 	flags.StringVar(&options.Name, "scheduler-name", "", "`name` of a second scheduler, which shows berth every pod")
 	flags.StringVar(&options.Kubeconfig, "scheduler-kubeconfig", "", "`path` of the kubeconfig that kube-scheduler uses")

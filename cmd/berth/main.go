@@ -46,7 +46,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		serveCommand(), sidecarCommand(), demoCommand(), replayCommand(), recordingCommand(), nodesCommand(),
+		serveCommand(), sidecarCommand(), relayCommand(), demoCommand(), replayCommand(), recordingCommand(), nodesCommand(),
 		explainCommand(), fitCommand(), drainCheckCommand(), usageCommand(),
 		schedulerConfigCommand(), configCommand(), doctorCommand(),
 	)

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/function"
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/informer"
 	"github.com/berth/berth/pkg/inspect"
@@ -34,16 +37,49 @@ func sidecarCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	sources := settings.AddFlags(cmd.Flags(), settings.Sidecar|settings.Sender|settings.Rights)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		s, err := sources.Load()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withTelemetry("berth-sidecar", sources, func(ctx context.Context, s *settings.Settings, t *telemetry.Telemetry) error {
 		sink, err := events.NewSender(s.Sink, s.EventsTokenFile)
 		if err != nil {
 			return err
 		}
-		t, err := telemetry.Start(cmd.Context(), "berth-sidecar", s.LogLevel)
+		in, err := informer.New(s, sink, t)
+		if err == nil {
+			in.Run(ctx)
+		}
+		return err
+	})
+	return cmd
+}
+
+func relayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "relay --upstream URL",
+		Short: "Pass kube-scheduler's calls on to berth, and answer them in an outage",
+		Long: "Pass kube-scheduler's calls on to berth. While berth is out of reach, plain pods pass at once,\n" +
+			"and pods with claims wait for up to --outage-grace. Run it beside kube-scheduler, and give\n" +
+			"that the configuration which berth scheduler-config --relay prints.",
+		Example: "  berth relay --upstream http://berth.berth-system.svc --extender-token-file /etc/berth-token/token",
+		Args:    cobra.NoArgs,
+	}
+	sources := settings.AddFlags(cmd.Flags(), settings.Relay|settings.Caller)
+	sources.Variables = map[string]string{"LISTEN_ADDRESS": relay.DefaultListen} // This is the default of listen.
+	listen := cmd.Flags().Lookup("listen")
+	listen.DefValue, listen.Usage = relay.DefaultListen, "`address` for kube-scheduler's calls"
+	cmd.Flags().Lookup("metrics-listen").Usage = "a second `address` for health, /metrics and " + relay.StatusRoute
+	cmd.RunE = withTelemetry("berth-relay", sources, relay.Run)
+	return cmd
+}
+
+// withTelemetry runs a command that goes on until it is stopped.
+func withTelemetry(
+	service string, sources settings.Sources, run func(context.Context, *settings.Settings, *telemetry.Telemetry) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		s, err := sources.Load()
+		if err != nil {
+			return err
+		}
+		t, err := telemetry.Start(cmd.Context(), service, s.LogLevel)
 		if err != nil {
 			return err
 		}
@@ -51,13 +87,8 @@ func sidecarCommand() *cobra.Command {
 		for _, warning := range s.Warnings {
 			t.Log.Warn(warning)
 		}
-		in, err := informer.New(s, sink, t)
-		if err == nil {
-			in.Run(cmd.Context())
-		}
-		return err
+		return run(cmd.Context(), s, t)
 	}
-	return cmd
 }
 
 func demoCommand() *cobra.Command {

@@ -91,3 +91,9 @@ func (g *Group) Shutdown(ctx context.Context) {
 	}
 	g.serving.Wait()
 }
+
+// IsLoopback reports whether only this host, or this pod, can reach a HOST:PORT.
+func IsLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}

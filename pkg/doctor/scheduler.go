@@ -14,6 +14,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/placement"
 	"github.com/berth/berth/pkg/settings"
@@ -39,6 +40,8 @@ type SchedulerOptions struct {
 	Compat bool
 	// EveryPod has the storage entry see every pod, and be skipped while berth is down.
 	EveryPod bool
+	// Relay is set if the URL is a relay's. No entry is then ignorable, and each leaves the relay time to try again.
+	Relay bool
 }
 
 // printedConfig is the part of configv1.KubeSchedulerConfiguration that berth sets.
@@ -84,6 +87,11 @@ func SchedulerConfig(options SchedulerOptions) ([]byte, error) {
 			URLPrefix: url + "/same-node", PrioritizeVerb: string(engine.Prioritize), Weight: sameNodeWeight,
 			NodeCacheCapable: true, Ignorable: true, HTTPTimeout: metav1.Duration{Duration: 200 * time.Millisecond},
 		})
+	}
+	if options.Relay {
+		for i := range config.Extenders {
+			config.Extenders[i].Ignorable, config.Extenders[i].HTTPTimeout.Duration = false, relay.SchedulerTimeout
+		}
 	}
 	return yaml.Marshal(config)
 }

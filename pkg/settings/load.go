@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"strconv"
@@ -14,6 +13,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/kelseyhightower/envconfig"
 	"github.com/spf13/pflag"
+
+	"github.com/berth/berth/internal/server"
 )
 
 const configKey = "config"
@@ -171,7 +172,7 @@ func (l *loader) checkTogether() {
 	if l.Snapshot != "" && l.Feed != FeedNone && l.Feed != "" {
 		l.chooseSnapshotOrFeed()
 	}
-	if l.Feed == FeedSidecar && l.EventsTokenFile == "" && l.EventsListen != "" && !isLoopback(l.EventsListen) {
+	if l.Feed == FeedSidecar && l.EventsTokenFile == "" && l.EventsListen != "" && !server.IsLoopback(l.EventsListen) {
 		l.fault("events-listen", fmt.Errorf("%q is not loopback, so it needs events-token-file", l.EventsListen))
 	}
 	if l.Autoscaler != "" && l.PlaceholderNamespace == "" {
@@ -198,9 +199,4 @@ func (l *loader) chooseSnapshotOrFeed() {
 	default:
 		l.fault("snapshot", fmt.Errorf("it replaces the feed, but feed is %s: drop one of them", l.Feed))
 	}
-}
-
-func isLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -1,0 +1,157 @@
+// Package relay stands between kube-scheduler and berth, on kube-scheduler's own loopback.
+//
+// kube-scheduler decides call by call what a failure means: either every node passes, or no pod is placed.
+// The relay knows how long berth has been out of reach, so it can pass plain pods at once and have
+// the pods that need berth wait for a while. docs/failures.md has the rules.
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/berth/berth/internal/pace"
+	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/placement"
+)
+
+const (
+	// DefaultListen is on loopback, because the relay lends its token to whoever calls it.
+	DefaultListen = "127.0.0.1:9254"
+	// SchedulerTimeout is the httpTimeout that leaves the relay time for both its attempts.
+	SchedulerTimeout = 10 * time.Second
+
+	maxBodyBytes = 256 << 20
+)
+
+type relay struct {
+	upstream *upstream
+	outage   *outage
+	log      *zap.Logger
+	calls    callCounter
+	// answered is when berth last took the token, for a call or a probe.
+	answered pace.LastTime
+	// failed has the prober look at once.
+	failed chan struct{}
+}
+
+// An outcome is what became of a call.
+type outcome string
+
+const (
+	answered outcome = "answered"
+	// deferred is for a pod that has to wait for berth.
+	deferred outcome = "deferred"
+	// skipped is for a call that can do without berth, and unchecked for one that has to.
+	skipped   outcome = "skipped"
+	unchecked outcome = "unchecked"
+)
+
+func (r *relay) handle(verb engine.Verb) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		request := newSpool(req.ContentLength)
+		defer request.close()
+		if _, err := io.Copy(request, http.MaxBytesReader(w, req.Body, maxBodyBytes)); err != nil {
+			r.refuse(w, fmt.Errorf("the body cannot be read or kept: %w", err))
+			return
+		}
+		status := r.outage.status(time.Now())
+		if status.State == Relaying {
+			if r.relay(req.Context(), w, verb, request) {
+				return
+			}
+			status = r.outage.status(time.Now())
+		}
+		outcome, err := answerAlone(w, verb, request, status)
+		if err != nil {
+			r.refuse(w, fmt.Errorf("the request cannot be read: %w", err))
+			return
+		}
+		r.calls.add(req.Context(), verb, outcome)
+	}
+}
+
+// relay is false if berth has failed, and the call is still to be answered.
+func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Verb, request *spool) bool {
+	answer, err := r.upstream.call(ctx, "/"+string(verb), request)
+	if err != nil && ctx.Err() != nil {
+		return true // kube-scheduler has gone, which says nothing of berth.
+	}
+	r.outage.called(time.Now(), err)
+	if err != nil {
+		pace.Signal(r.failed)
+		return false
+	}
+	defer answer.body.close()
+	r.answered.Mark()
+	r.calls.add(ctx, verb, answered)
+	send(w, answer.status, answer.header.Get("Content-Type"), answer.body)
+	return true
+}
+
+// answerAlone writes nothing if it fails. A pod that needs berth waits in any state but Passing.
+func answerAlone(w http.ResponseWriter, verb engine.Verb, request *spool, status Status) (outcome, error) {
+	pod, err := podOf(request)
+	if err != nil {
+		return "", err
+	}
+	answer, result := newSpool(-1), skipped
+	defer answer.close()
+	if needsBerth(pod) && !verb.Scores() {
+		result = unchecked
+	}
+	if result == unchecked && status.State != Passing {
+		deferPod(w, verb, status)
+		return deferred, nil
+	}
+	switch verb {
+	case engine.Predicate:
+		err = passNodes(answer, request)
+	case engine.Preempt:
+		err = passVictims(answer, request)
+	default:
+		_, err = io.WriteString(answer, "[]")
+	}
+	if err == nil {
+		send(w, http.StatusOK, "application/json", answer)
+	}
+	return result, err
+}
+
+// deferPod has kube-scheduler evict nobody, and try the pod again.
+func deferPod(w http.ResponseWriter, verb engine.Verb, status Status) {
+	message := string(placement.NotReady) + ": the relay cannot reach it"
+	if status.Cause != "" {
+		message += ": " + status.Cause
+	}
+	if verb == engine.Preempt {
+		http.Error(w, message, http.StatusServiceUnavailable) // Its answer has no place for an error.
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(extender.ErrorAnswer(message)) // kube-scheduler has gone.
+}
+
+func send(w http.ResponseWriter, status int, contentType string, body *spool) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.FormatInt(body.size, 10))
+	w.WriteHeader(status)
+	_, _ = io.Copy(w, body.reader()) // kube-scheduler has gone.
+}
+
+// refuse also logs the cause, because kube-scheduler throws away the body of a failure.
+func (r *relay) refuse(w http.ResponseWriter, err error) {
+	status := http.StatusBadRequest
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		status = http.StatusRequestEntityTooLarge
+	}
+	r.log.Warn("refused a request", zap.Error(err))
+	http.Error(w, err.Error(), status)
+}

@@ -1,0 +1,66 @@
+package relay
+
+import (
+	"bytes"
+	"io"
+	"os"
+)
+
+// spoolMemory holds the names of 5,000 nodes. Their whole objects are 55 MB.
+const spoolMemory = 1 << 20
+
+// A spool keeps a body so that it can be read more than once: in memory, or if it is large, in a temporary file.
+type spool struct {
+	memory []byte
+	file   *os.File
+	size   int64
+}
+
+// newSpool takes the size that is expected, or a negative one.
+func newSpool(size int64) *spool {
+	if size < 0 || size > spoolMemory {
+		return &spool{}
+	}
+	return &spool{memory: make([]byte, 0, size)}
+}
+
+func (s *spool) Write(p []byte) (n int, err error) {
+	if s.file == nil && len(s.memory)+len(p) > spoolMemory {
+		if err := s.moveToFile(); err != nil {
+			return 0, err
+		}
+	}
+	if s.file == nil {
+		s.memory, n = append(s.memory, p...), len(p)
+	} else {
+		n, err = s.file.Write(p)
+	}
+	s.size += int64(n)
+	return n, err
+}
+
+func (s *spool) moveToFile() (err error) {
+	if s.file, err = os.CreateTemp("", "berth-relay"); err != nil {
+		return err
+	}
+	// A pod can have secrets in its environment. Without a name, the file goes with the process.
+	if err := os.Remove(s.file.Name()); err != nil {
+		return err
+	}
+	_, err = s.file.Write(s.memory)
+	s.memory = nil
+	return err
+}
+
+func (s *spool) reader() io.Reader {
+	if s.file == nil {
+		return bytes.NewReader(s.memory)
+	}
+	return io.NewSectionReader(s.file, 0, s.size)
+}
+
+func (s *spool) close() {
+	if s.file != nil {
+		s.file.Close()
+	}
+}
