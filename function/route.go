@@ -41,8 +41,12 @@ func (s *service) routing() bool {
 	return last != nil && last.SchedulerUp && time.Since(last.at) < newsLife
 }
 
+// refusalNewsLife spans many probes of a relay that is refused, each of which goes to any replica.
+const refusalNewsLife = 5 * time.Second
+
 func (s *service) status() admission.Status {
 	status := admission.Status{Ready: s.ready(), Wakes: s.wakes(), RouteTo: s.settings.RouteTo, Routing: s.routing()}
+	status.RefusesRelay = s.refusedRelay.Within(refusalNewsLife)
 	if asked := s.asked.Load(); asked != 0 {
 		status.Asked = time.Unix(asked, 0).UTC()
 	}

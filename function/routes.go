@@ -50,7 +50,12 @@ func (s *service) authorize(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		s.refuse(w, r, errNoToken)
+		if !isProbe(r) {
+			s.refuse(w, r, errNoToken)
+			return
+		}
+		s.refusedRelay.Mark() // The relay logs this itself, and only once.
+		http.Error(w, errNoToken.message, errNoToken.status)
 	})
 }
 

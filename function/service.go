@@ -67,6 +67,8 @@ type service struct {
 	called pace.LastTime
 	// passingOnFailed is when the owner last failed a call that this replica was too uninformed to answer.
 	passingOnFailed pace.LastTime
+	// refusedRelay is the last probe that came with the wrong token.
+	refusedRelay pace.LastTime
 	// token, recorder and certificate are nil while their features are off.
 	token       *token.File
 	recorder    *replay.Recorder

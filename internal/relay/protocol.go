@@ -7,3 +7,9 @@ const (
 	// ProbeHeader marks a predicate by which the relay finds out whether berth answers. It is about no pod.
 	ProbeHeader = "Berth-Probe"
 )
+
+// ProbeBody is a predicate for a plain pod, which holds nothing.
+const ProbeBody = `{"Pod":{"metadata":{"name":"berth-relay"}},"NodeNames":["berth-relay"]}`
+
+// OutOfReach is in the message of a pod that the relay has deferred.
+const OutOfReach = "the relay cannot reach it"

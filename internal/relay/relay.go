@@ -127,7 +127,7 @@ func answerAlone(w http.ResponseWriter, verb engine.Verb, request *spool, status
 
 // deferPod has kube-scheduler evict nobody, and try the pod again.
 func deferPod(w http.ResponseWriter, verb engine.Verb, status Status) {
-	message := string(placement.NotReady) + ": the relay cannot reach it"
+	message := string(placement.NotReady) + ": " + OutOfReach
 	if status.Cause != "" {
 		message += ": " + status.Cause
 	}

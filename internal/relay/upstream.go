@@ -23,10 +23,7 @@ var (
 	probeTimes = [2]time.Duration{time.Second, time.Second}
 )
 
-const (
-	dialTimeout = time.Second
-	probeBody   = `{"Pod":{"metadata":{"name":"berth-relay"}},"NodeNames":["berth-relay"]}`
-)
+const dialTimeout = time.Second
 
 var (
 	errToken    = errors.New("it refuses the relay's token")
@@ -68,7 +65,7 @@ func (u *upstream) call(ctx context.Context, route string, body *spool) (answer,
 
 // probe finds out whether a call would be answered.
 func (u *upstream) probe(ctx context.Context) error {
-	body := &spool{memory: []byte(probeBody), size: int64(len(probeBody))}
+	body := &spool{memory: []byte(ProbeBody), size: int64(len(ProbeBody))}
 	a, err := u.twice(ctx, probeTimes, request{http.MethodPost, "/predicate", body, http.Header{ProbeHeader: {"true"}}}, answer.err)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ package token
 import (
 	"bytes"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,9 @@ import (
 
 // overlap is how long a replaced token still counts. Kubelets update a Secret's files up to 90 s apart.
 const overlap = 5 * time.Minute
+
+// ErrRefused is from a berth that does not take the caller's token, or its lack of one.
+var ErrRefused = errors.New("it answered 401")
 
 // Read returns the Authorization header that a file stands for, or "" if there is no path.
 // Its errors begin with the name of the setting, and never quote the file's content.

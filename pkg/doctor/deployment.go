@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -42,7 +43,7 @@ func (e *examination) checkDeployment(ctx context.Context, s *scheduler) {
 	}
 	for _, entry := range s.Config.Extenders {
 		if isSameNode(entry) || s.entry != nil && entry.URLPrefix == s.entry.URLPrefix {
-			e.checkService(ctx, s.deployment.Namespace, entry)
+			e.checkService(ctx, s.deployment.Namespace, berthURL(s.deployment.Spec.Template.Spec, entry))
 		}
 	}
 	e.checkLease(ctx, s)
@@ -88,9 +89,19 @@ func serviceOf(host, namespace string) (service object.Key, ok bool) {
 	return object.Key{Namespace: namespace, Name: labels[0]}, true
 }
 
+// berthURL is where an entry leads, through the pod's relay if it names that.
+func berthURL(pod corev1.PodSpec, entry configv1.Extender) string {
+	if container := relayIn(pod); container != nil {
+		if path, relayed := strings.CutPrefix(entry.URLPrefix, "http://"+cmp.Or(flagOf(*container, "--listen"), relay.DefaultListen)); relayed {
+			return flagOf(*container, "--upstream") + path
+		}
+	}
+	return entry.URLPrefix
+}
+
 // checkService never dials the URL: from here its name could lead anywhere.
-func (e *examination) checkService(ctx context.Context, namespace string, entry configv1.Extender) {
-	target, err := url.Parse(entry.URLPrefix)
+func (e *examination) checkService(ctx context.Context, namespace, berthURL string) {
+	target, err := url.Parse(berthURL)
 	if err != nil {
 		return // checkRoutes has said so.
 	}
@@ -99,7 +110,7 @@ func (e *examination) checkService(ctx context.Context, namespace string, entry 
 		e.found("service", note, target.Host+" is not the name of a Service, so it was not checked", "")
 		return
 	}
-	const fix = "Point urlPrefix at berth's Service, or restore both with helm upgrade or kubectl apply."
+	const fix = "Point urlPrefix, or the relay's --upstream, at berth's Service, or restore both with helm upgrade or kubectl apply."
 	port := cmp.Or(target.Port(), map[string]string{"http": "80", "https": "443"}[target.Scheme])
 	service, err := e.client().CoreV1().Services(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	switch {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth/berth/internal/text"
+	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
@@ -71,6 +72,8 @@ type examination struct {
 	schedulers []*scheduler
 	// statuses has what berth's webhook said of itself in each dry run that it answered.
 	statuses []admission.Status
+	// token is the user's, for calls to berth. The installed settings name a file in berth's pods.
+	token *token.File
 }
 
 func (e *examination) found(check string, status status, message, fix string) {
@@ -93,6 +96,7 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 		}
 		account = cmp.Or(account, installed)
 		e.findSchedulers(ctx)
+		e.checkRelayPods(ctx)
 	}
 	if len(e.schedulers) == 0 {
 		e.found("install", problem, "no --scheduler-config is given, and no second scheduler of berth's could be read from the cluster",
@@ -123,6 +127,9 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 }
 
 func (e *examination) readOptions(ctx context.Context) (err error) {
+	if e.token, err = token.Open(e.Settings.ExtenderTokenFile); err != nil {
+		return err
+	}
 	if e.SchedulerConfig != "" {
 		file, err := schedulerfile.Read(e.SchedulerConfig)
 		if err != nil {

@@ -136,7 +136,7 @@ func TestTheConfigFlagIsFollowedIntoAConfigMap(t *testing.T) {
 		source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "map"}, Items: items}
 		return []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{ConfigMap: source}}}
 	}
-	file := configFlag(corev1.Container{Command: []string{"kube-scheduler", "--config", "/etc/s/a.yaml"}})
+	file := flagOf(corev1.Container{Command: []string{"kube-scheduler", "--config", "/etc/s/a.yaml"}}, "--config")
 	for _, tc := range []struct {
 		volumes            []corev1.Volume
 		mount, under, want string

@@ -42,12 +42,19 @@ func (e *examination) checkEntry(s *scheduler) {
 	if !s.seesEveryPod() {
 		sees = "is not ignorable"
 		e.checkManagedEntry(*s.entry)
-	} else if !s.entry.Ignorable && s.Profile(corev1.DefaultSchedulerName) != nil {
-		e.found("ignorable", problem, "the default scheduler shows berth every pod and is not allowed to skip it, so berth's own pods could not start",
-			"Set ignorable: true, as berth scheduler-config --every-pod does.")
+	} else if !isRelays(s.entry) {
+		e.checkStrictEntry(s)
 	}
 	if len(e.Findings) == before && len(s.Faults) == 0 {
 		e.found("entry", passed, "the storage entry is the last filter and "+sees, "")
+	}
+}
+
+// checkStrictEntry is for an entry that does not lead to a relay.
+func (e *examination) checkStrictEntry(s *scheduler) {
+	if s.seesEveryPod() && !s.entry.Ignorable && s.Profile(corev1.DefaultSchedulerName) != nil {
+		e.found("ignorable", problem, "the default scheduler shows berth every pod and is not allowed to skip it, so berth's own pods could not start",
+			"Run berth relay and print the entries with berth scheduler-config --every-pod --relay, or set ignorable: true.")
 	}
 }
 

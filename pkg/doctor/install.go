@@ -136,7 +136,7 @@ func (e *examination) findSchedulers(ctx context.Context) {
 func (e *examination) readMounted(ctx context.Context, s *scheduler) error {
 	pod := s.deployment.Spec.Template.Spec
 	for _, container := range pod.Containers {
-		name, key, found := mountedKey(pod.Volumes, container.VolumeMounts, configFlag(container))
+		name, key, found := mountedKey(pod.Volumes, container.VolumeMounts, flagOf(container, "--config"))
 		if !found {
 			continue
 		}
@@ -153,12 +153,12 @@ func (e *examination) readMounted(ctx context.Context, s *scheduler) error {
 	return errors.New("no container has a --config that leads into a ConfigMap")
 }
 
-func configFlag(container corev1.Container) (value string) {
+func flagOf(container corev1.Container, flag string) (value string) {
 	args := slices.Concat(container.Command, container.Args)
 	for i, arg := range args {
-		if rest, found := strings.CutPrefix(arg, "--config="); found {
+		if rest, found := strings.CutPrefix(arg, flag+"="); found {
 			value = rest
-		} else if arg == "--config" && i+1 < len(args) {
+		} else if arg == flag && i+1 < len(args) {
 			value = args[i+1]
 		}
 	}

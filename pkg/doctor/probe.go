@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/extender"
@@ -35,6 +37,9 @@ func (e *examination) checkStatus() {
 		e.found("ready", problem, "a replica that answered the dry run has no fresh snapshot", "Read the sidecar's log.")
 	} else {
 		e.found("ready", passed, "berth answered the dry run, and has a fresh snapshot", "")
+	}
+	if slices.ContainsFunc(e.statuses, func(s admission.Status) bool { return s.RefusesRelay }) {
+		e.found("relay", problem, "a relay has the wrong token: berth is refusing its probes", tokenFix)
 	}
 	if last := slices.MaxFunc(e.statuses, func(a, b admission.Status) int { return a.Asked.Compare(b.Asked) }).Asked; last.IsZero() {
 		e.found("asked", note, "no scheduler has asked the replica that answered, so the path from scheduler to berth was not checked",
@@ -60,11 +65,17 @@ func (e *examination) checkAnswers(ctx context.Context, s *scheduler) {
 	// The pods have no UID, so nothing is promised.
 	ask := func(pod object.Pod) (extender.Result, error) {
 		pod.Key = object.Key{Namespace: corev1.NamespaceDefault, Name: probeName}
-		return extender.Ask(ctx, url, engine.Predicate, extender.Encode(engine.Request{
+		return extender.Ask(e.token.Attach(ctx), url, engine.Predicate, extender.Encode(engine.Request{
 			Verb: engine.Predicate, Pod: &pod, Nodes: []engine.Candidate{{Name: []byte(nodes[0].Name)}}, Whole: !s.entry.NodeCacheCapable,
 		}))
 	}
+	if url != "" && !e.checkRelayAt(ctx, url, s) {
+		return
+	}
 	answers := url != "" && len(nodes) > 0 && e.checkForm(url, s.entry, ask)
+	if answers && e.token != nil && !isRelays(s.entry) {
+		e.checkTokenless(ctx, url)
+	}
 	switch {
 	case !s.seesEveryPod():
 	case answers:
@@ -74,6 +85,14 @@ func (e *examination) checkAnswers(ctx context.Context, s *scheduler) {
 		e.checkWakes(!slices.ContainsFunc(e.statuses, func(s admission.Status) bool { return !s.Wakes }))
 	default:
 		e.found("ignorable", note, "the entry is ignorable, and whether berth wakes the scheduler was not checked", "Forward a port to berth, and pass --url.")
+	}
+}
+
+// checkTokenless calls as kube-scheduler would, which has no token to send.
+func (e *examination) checkTokenless(ctx context.Context, url string) {
+	if _, err := extender.Ask(ctx, url, engine.Predicate, []byte(relay.ProbeBody)); errors.Is(err, token.ErrRefused) {
+		e.found("relay", problem, "berth asks for a token, which kube-scheduler cannot send, and the entry does not lead to a relay",
+			"Run berth relay with the token, and print the entries with berth scheduler-config --relay.")
 	}
 }
 
@@ -105,6 +124,9 @@ func (e *examination) checkForm(url string, entry *configv1.Extender, ask asker)
 	switch {
 	case errors.Is(err, extender.ErrRefused) && entry.NodeCacheCapable:
 		e.found("form", problem, fmt.Sprintf("%s cannot answer node names: %v", url, err), formFix)
+	case errors.Is(err, token.ErrRefused):
+		e.found("url", problem, url+" refuses a caller without its token",
+			"Pass berth's token with --extender-token-file. kube-scheduler cannot send one, so it must call through berth relay.")
 	case err != nil:
 		e.found("url", problem, fmt.Sprintf("%s is unreachable, or is no extender: %v", url, err),
 			"Check that berth runs and that urlPrefix leads to it. If only kube-scheduler can reach it, forward a port and pass --url.")

@@ -42,6 +42,8 @@ func (r Reply) Err() error {
 		return nil
 	case http.StatusBadRequest:
 		return fmt.Errorf("%w %.200q", ErrRefused, bytes.TrimSpace(r.Body))
+	case http.StatusUnauthorized:
+		return fmt.Errorf("%w %.200q", token.ErrRefused, bytes.TrimSpace(r.Body))
 	}
 	return fmt.Errorf("it answered %d %.200q", r.Status, bytes.TrimSpace(r.Body))
 }

@@ -85,6 +85,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"stuck provisioner":    {scene{claimOf("data", "ssd", 50, sentTo("a"), longAgo)}, "topolvm.io seems stuck", "describe pvc data"},
 		"berth down":           {scene{told(`Post "http://berth/predicate": connection refused`)}, "berth is down", "berth doctor"},
 		"berth not ready":      {scene{told(`berth is not ready: the snapshot is stale`)}, "not ready", "sidecar"},
+		"berth out of reach":   {scene{told(`berth is not ready: the relay cannot reach it: EOF`)}, "until berth is back", "token"},
 		"no extender":          {scene{told(`2 Insufficient topolvm.io/capacity`)}, "never asked", "scheduler-config"},
 		"no scheduler":         {scene{dbPod(podOf{metadata: longAgo, spec: "schedulerName: berth"})}, "scheduler berth has not looked", "Start that scheduler"},
 		"sent past berth":      {scene{claimOf("data", "ssd", 50, sentTo("b"))}, "sent to b, which has 10Gi free, so it seems that berth was never asked", "berth doctor"},

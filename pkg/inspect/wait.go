@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -58,6 +59,9 @@ func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 	switch {
 	case t.nodeOf(t.pod) != "":
 		// kube-scheduler has chosen a node since. It leaves its message in place until the pod is bound.
+	case strings.Contains(message, relay.OutOfReach):
+		stalls = append(stalls, problem{"kube-scheduler's relay could not reach berth, so the pod waits until berth is back or outage-grace is over",
+			[]string{"Check that berth's pods are Ready, and that the relay has berth's URL and token.", runDoctor}})
 	case extenderFailure.MatchString(message):
 		stalls = append(stalls, problem{"kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
 			[]string{"Check that berth's pods are Ready, and that kube-scheduler can reach the URL in its message.", runDoctor}})
