@@ -37,6 +37,28 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: The second scheduler is down, so new pods with local storage pass berth by.
+  - alert: BerthRelayDown
+    expr: up{container="relay", pod=~".*berth.*"} == 0 or (up == 0 and on (job, instance) last_over_time(berth_relay_outage_seconds[1h]))
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: A relay is down, so the kube-scheduler beside it cannot place any pod.
+  - alert: BerthRelayCannotReachBerth
+    expr: berth_relay_outage_seconds > 30
+    labels: {severity: warning}
+    annotations:
+      summary: A relay cannot reach berth, so pods with claims wait until outage-grace is over. Its log has the cause.
+  - alert: BerthRelayTokenRefused
+    expr: berth_relay_token_refused == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: berth refuses this relay's token. Give both the same extender-token-file.
+  - alert: BerthRelayPassesPods
+    expr: berth_relay_state{state="passing"} == 1 or increase(berth_relay_calls_total{outcome="unchecked"}[5m]) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: A relay passes pods with claims without berth, which has been out of reach for longer than outage-grace. Disks can be over-committed.
   - alert: BerthRefusesRequests
     expr: sum by (verb, code) (rate(berth_request_duration_seconds_count{code=~"400|401|413|5.."}[5m])) > 0
     for: 10m

@@ -21,6 +21,13 @@ tests:
   - {series: 'berth_request_duration_seconds_bucket{verb="predicate", le="0.01"}', values: 0+95x120}
   - {series: 'berth_request_duration_seconds_bucket{verb="predicate", le="0.5"}', values: 0+98x120}
   - {series: 'berth_request_duration_seconds_bucket{verb="predicate", le="+Inf"}', values: 0+100x120}
+  - {series: 'up{container="relay", pod="berth-scheduler-a"}', values: 1x10 0 1x110}
+  - {series: 'up{container="relay", pod="another-projects"}', values: 0x120}
+  - {series: 'berth_relay_outage_seconds{pod="berth-scheduler-a", job="relay"}', values: 0x10 4 0x110}
+  - {series: 'berth_relay_token_refused{pod="berth-scheduler-a"}', values: 0x10 1 0x110}
+  - {series: 'berth_relay_state{state="passing"}', values: 0x120}
+  - {series: 'berth_relay_calls_total{outcome="deferred"}', values: 0x10 9x110}
+  - {series: 'berth_relay_calls_total{outcome="unchecked"}', values: 0x120}
   - {series: 'berth_promises{state="reserved"}', values: 3x120}
   - {series: 'berth_provisioning_age_seconds{pod="a"}', values: 0+60x3 0x120}
   - {series: 'berth_claim_refusals_total{class="ssd"}', values: 0x120}
@@ -176,3 +183,64 @@ tests:
   - expr: *firing
     eval_time: 61m
     exp_samples: [{labels: '{alertname="BerthCertificateExpires"}', value: 1}]
+
+- name: a relay never starts
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'up{container="relay", pod="berth-scheduler-a"}', values: 0x120}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 3m
+    exp_samples: [{labels: '{alertname="BerthRelayDown"}', value: 1}]
+
+- name: a relay that is scraped by its address stops
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'up{job="relay", instance="a:9255"}', values: 1x5 0x115}
+  - {series: 'berth_relay_outage_seconds{job="relay", instance="a:9255"}', values: 0x5 stale}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 10m
+    exp_samples: [{labels: '{alertname="BerthRelayDown"}', value: 1}]
+
+- name: a relay cannot reach berth
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'berth_relay_outage_seconds{pod="s"}', values: 0+60x120}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 1m
+    exp_samples: [{labels: '{alertname="BerthRelayCannotReachBerth"}', value: 1}]
+
+- name: a relay has the wrong token
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'berth_relay_token_refused{pod="s"}', values: 1x120}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 3m
+    exp_samples: [{labels: '{alertname="BerthRelayTokenRefused"}', value: 1}]
+
+- name: a relay is past its grace
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'berth_relay_state{state="passing"}', values: 1x120}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 1m
+    exp_samples: [{labels: '{alertname="BerthRelayPassesPods"}', value: 1}]
+
+- name: a relay passed a pod between two scrapes
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'berth_relay_calls_total{outcome="unchecked"}', values: 0x5 1x115}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 7m
+    exp_samples: [{labels: '{alertname="BerthRelayPassesPods"}', value: 1}]
