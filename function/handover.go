@@ -60,7 +60,7 @@ func (s *service) takeOver(ctx context.Context, own events.Owner, news events.Ne
 	defer cancel()
 	predecessor, _, _ := strings.Cut(news.Predecessor, "/")
 	body, _ := json.Marshal(handOverRequest{news.Predecessor, own.Address}) // Strings always marshal.
-	reply, err := extender.Post(ctx, "http://"+predecessor, handOverRoute, body, nil)
+	reply, err := extender.Post(ctx, "http://"+predecessor, handOverRoute, body, http.Header{forwardedHeader: {"true"}})
 	if err == nil {
 		err = reply.Err()
 	}

@@ -54,6 +54,8 @@ type File struct {
 	mu                sync.Mutex
 	current, previous string
 	replaced          time.Time
+	// schedulerMoved is set once a scheduler has shown the current token.
+	schedulerMoved bool
 }
 
 const setting = "extender-token-file"
@@ -72,7 +74,7 @@ func (f *File) headers() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if header, err := Read(setting, f.path); err == nil && header != f.current {
-		f.current, f.previous, f.replaced = header, f.current, time.Now()
+		f.current, f.previous, f.replaced, f.schedulerMoved = header, f.current, time.Now(), false
 	}
 	if f.previous == "" || time.Since(f.replaced) > overlap {
 		return []string{f.current}
@@ -80,12 +82,22 @@ func (f *File) headers() []string {
 	return []string{f.current, f.previous}
 }
 
-// Accepts reports whether a request with this Authorization header may be served.
-func (f *File) Accepts(header string) bool {
-	return f == nil || slices.ContainsFunc(f.headers(), func(valid string) bool { return equal(header, valid) })
+// Accepts reports whether a request with this Authorization header may be served. The replaced token
+// stops counting as soon as a scheduler uses the new one, except between replicas, whose files may still differ.
+func (f *File) Accepts(header string, fromReplica bool) bool {
+	if f == nil {
+		return true
+	}
+	valid := f.headers()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.schedulerMoved && !fromReplica {
+		valid = valid[:1]
+	}
+	return slices.ContainsFunc(valid, func(valid string) bool { return equal(header, valid) })
 }
 
-// UsedByScheduler ends the overlap early if the header has the current token.
+// UsedByScheduler notes the header of a scheduler's call.
 func (f *File) UsedByScheduler(header string) {
 	if f == nil {
 		return
@@ -93,7 +105,7 @@ func (f *File) UsedByScheduler(header string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if equal(header, f.current) {
-		f.previous = ""
+		f.schedulerMoved = true
 	}
 }
 

@@ -25,7 +25,7 @@ func TestOpen(t *testing.T) {
 		write(t, path, content)
 		f, err := Open(path)
 		switch {
-		case fault == "" && (err != nil || !f.Accepts("Bearer s3cret") || f.Accepts("Bearer s3cre") || f.Accepts("")):
+		case fault == "" && (err != nil || !f.Accepts("Bearer s3cret", false) || f.Accepts("Bearer s3cre", false) || f.Accepts("", true)):
 			t.Errorf("%q is not read as the token: %v", content, err)
 		case fault != "" && (err == nil || !strings.Contains(err.Error(), fault) || strings.Contains(err.Error(), "s3cr")):
 			t.Errorf("%q gives %v, want %q and none of the content", content, err, fault)
@@ -45,21 +45,25 @@ func TestReplacedTokenCountsForAWhile(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, step := range []struct {
-			name     string
-			do       func()
-			accepted string
+			name string
+			do   func()
+			// These are the tokens that are accepted from each.
+			caller, replica string
 		}{
-			{"the file is being written", func() { write(t, path, "") }, "a"},
-			{"it has a new token", func() { write(t, path, "b") }, "ab"},
-			{"a scheduler still has the old one", func() { f.UsedByScheduler("Bearer a") }, "ab"},
-			{"a scheduler has the new one", func() { f.UsedByScheduler("Bearer b") }, "b"},
-			{"it changes again", func() { write(t, path, "c") }, "bc"},
-			{"the overlap is over", func() { time.Sleep(overlap + time.Second) }, "c"},
+			{"the file is being written", func() { write(t, path, "") }, "a", "a"},
+			{"it has a new token", func() { write(t, path, "b") }, "ab", "ab"},
+			{"a scheduler still has the old one", func() { f.UsedByScheduler("Bearer a") }, "ab", "ab"},
+			{"a scheduler has the new one", func() { f.UsedByScheduler("Bearer b") }, "b", "ab"},
+			{"it changes again", func() { write(t, path, "c") }, "bc", "bc"},
+			{"the overlap is over", func() { time.Sleep(overlap + time.Second) }, "c", "c"},
 		} {
 			step.do()
 			for _, token := range []string{"a", "b", "c"} {
-				if got := f.Accepts("Bearer " + token); got != strings.Contains(step.accepted, token) {
+				if got := f.Accepts("Bearer "+token, false); got != strings.Contains(step.caller, token) {
 					t.Errorf("%s: accepting %s is %v", step.name, token, got)
+				}
+				if got := f.Accepts("Bearer "+token, true); got != strings.Contains(step.replica, token) {
+					t.Errorf("%s: accepting %s from a replica is %v", step.name, token, got)
 				}
 			}
 		}
