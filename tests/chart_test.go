@@ -49,7 +49,9 @@ func (all manifests) object(t *testing.T, kind, name string) manifest {
 
 func (all manifests) berthPod(t *testing.T) corev1.PodTemplateSpec {
 	t.Helper()
-	return all.find(t, func(m manifest) bool { return len(m.Spec.Template.Spec.Containers) == 2 }).Spec.Template
+	return all.find(t, func(m manifest) bool {
+		return slices.ContainsFunc(m.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == "sidecar" })
+	}).Spec.Template
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
@@ -87,11 +89,11 @@ func TestChartImages(t *testing.T) {
 	t.Parallel()
 	digest := "sha256:" + strings.Repeat("a", 64)
 	for _, want := range []struct{ flag, berth, scheduler string }{
-		{"--kube-version=v1.33.5-eks-3025e55", "0.2.0", "v1.33.5"},
-		{"--kube-version=v1.32.4+k3s1", "0.2.0", "v1.32.4"},
-		{"--kube-version=v1.31.9-gke.1044000", "0.2.0", "v1.31.9"},
+		{"--kube-version=v1.33.5-eks-3025e55", "0.3.0", "v1.33.5"},
+		{"--kube-version=v1.32.4+k3s1", "0.3.0", "v1.32.4"},
+		{"--kube-version=v1.31.9-gke.1044000", "0.3.0", "v1.31.9"},
 		{"--values=" + WriteFile(t, "values.yaml", "{image: {tag: 20260101}, scheduler: {image: {tag: v1.30.1}}}"), "20260101", "v1.30.1"},
-		{"--set=image.digest=" + digest, "0.2.0@" + digest, "v1.34.3"},
+		{"--set=image.digest=" + digest, "0.3.0@" + digest, "v1.34.3"},
 	} {
 		all := renderChart(t, "--kube-version=v1.34.3", want.flag)
 		for _, container := range all.berthPod(t).Spec.Containers {
@@ -103,20 +105,13 @@ func TestChartImages(t *testing.T) {
 
 func TestChartSchedulerConfigIsThePrintedOne(t *testing.T) {
 	t.Parallel()
-	for _, variant := range []struct {
-		values     string
-		flags, env []string
-	}{
-		{"useLegacy=false", []string{"--every-pod"}, nil},
-		{"useLegacy=true", []string{"--every-pod"}, []string{"USE_LEGACY=true"}},
-		{"waitForBerth=true", nil, nil},
-	} {
-		printing := []string{Binary(t), "scheduler-config", "--url=http://berth.berth-system.svc", "--scheduler-name=berth-scheduler", "--same-node"}
+	for legacy, env := range map[string][]string{"false": nil, "true": {"USE_LEGACY=true"}} {
+		printing := []string{Binary(t), "scheduler-config", "--url=http://127.0.0.1:9254", "--relay", "--scheduler-name=berth-scheduler", "--same-node"}
 		var printed, shipped configv1.KubeSchedulerConfiguration
-		Must(t, yaml.UnmarshalStrict([]byte(Command{Args: append(printing, variant.flags...), Env: variant.env}.Run(t).Expect(t, 0).Stdout), &printed))
+		Must(t, yaml.UnmarshalStrict([]byte(Command{Args: printing, Env: env}.Run(t).Expect(t, 0).Stdout), &printed))
 		printed.LeaderElection.ResourceNamespace = "berth-system"
-		Must(t, yaml.UnmarshalStrict([]byte(renderChart(t, "--set", variant.values).object(t, "ConfigMap", "berth-scheduler").Data["scheduler.yaml"]), &shipped))
-		equal(t, variant.values, shipped, printed)
+		Must(t, yaml.UnmarshalStrict([]byte(renderChart(t, "--set=useLegacy="+legacy).object(t, "ConfigMap", "berth-scheduler").Data["scheduler.yaml"]), &shipped))
+		equal(t, "useLegacy="+legacy, shipped, printed)
 	}
 }
 
@@ -268,4 +263,22 @@ func TestChartNetworkPolicyGuardsTheExtender(t *testing.T) {
 		}
 		equal(t, values, callers, want)
 	}
+}
+
+func TestChartNetworkPolicyCoversTheSchedulersPorts(t *testing.T) {
+	t.Parallel()
+	all := renderChart(t)
+	var policy networkingv1.NetworkPolicy
+	Must(t, json.Unmarshal(all.object(t, "NetworkPolicy", chartScheduler).raw, &policy))
+	pod := all.object(t, "Deployment", chartScheduler).Spec.Template
+	equal(t, "the pods that it selects", policy.Spec.PodSelector.MatchLabels, pod.Labels)
+	var open []int32
+	for _, rule := range policy.Spec.Ingress {
+		for _, port := range rule.Ports {
+			open = append(open, port.Port.IntVal)
+		}
+	}
+	scheduler, relay := pod.Spec.Containers[0], pod.Spec.Containers[1]
+	equal(t, "the open ports", open, []int32{relay.Ports[0].ContainerPort, scheduler.ReadinessProbe.HTTPGet.Port.IntVal})
+	equal(t, "the port that keeps the scheduler alive", scheduler.LivenessProbe.HTTPGet.Port.IntVal, relay.Ports[0].ContainerPort)
 }

@@ -21,7 +21,7 @@ sameNode: false
 # For a TopoLVM that uses the topolvm.cybozu.com names.
 useLegacy: false
 
-# While no replica answers, pods with claims wait instead of being placed as without berth.
+# While no replica answers, pods with claims wait for as long as it takes, whatever relay.outageGrace says.
 # The API server then refuses to create them, and their controllers try again.
 waitForBerth: false
 
@@ -42,6 +42,23 @@ scheduler:
     tag: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
+
+# The relay, which runs beside the second scheduler and passes its calls on to berth.
+relay:
+  # How long pods with claims wait for a berth that is out of reach, before they are placed without it.
+  outageGrace: 2m
+  resources:
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {memory: 128Mi}
+
+# The token that the relay shows to berth.
+token:
+  # Whether berth refuses calls without it: true, false, or auto. With auto it does so if there is
+  # a second scheduler, but on an upgrade only once that scheduler sends the token.
+  required: auto
+  # A Secret of your own with the key "token", in place of the one that Helm makes.
+  # If you set webhook.secretName, set this too: Helm then makes none unless required is true.
+  secretName: ""
 
 routing:
   # "needed" routes storage pods, runners and jobs. "all" routes every pod.

@@ -40,8 +40,28 @@ within the 63 characters that the API server allows the source of an event.
 berth-placeholders
 {{- end }}
 
+{{/*
+The names of the Deployment's Services, with spaces between. Knative makes a Service of berth's name too, and deletes it
+once berth has left Knative, even if Helm has taken it over. So the release that leaves Knative gets a second name, and keeps it.
+*/}}
+{{- define "berth.serviceNames" -}}
+{{- $name := include "berth.name" . -}}
+{{- $second := print $name "-extender" -}}
+{{- if dig "metadata" "ownerReferences" list (lookup "v1" "Service" .Release.Namespace $name) | toJson | contains "serving.knative.dev" -}}
+{{ $second }}
+{{- else if lookup "v1" "Service" .Release.Namespace $second -}}
+{{ $second }} {{ $name }}
+{{- else -}}
+{{ $name }}
+{{- end -}}
+{{- end }}
+
+{{- define "berth.serviceName" -}}
+{{ ternary (include "berth.name" .) (include "berth.serviceNames" . | splitList " " | first) .Values.knative.enabled }}
+{{- end }}
+
 {{- define "berth.url" -}}
-http://{{ include "berth.name" . }}.{{ .Release.Namespace }}.svc
+http://{{ include "berth.serviceName" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
 {{- define "berth.topolvmDomain" -}}

@@ -2,6 +2,7 @@
 {{- define "berth.podSpec" -}}
 {{- $knative := .Values.knative.enabled -}}
 {{- $webhook := .Values.scheduler.enabled -}}
+{{- $token := include "berth.tokenRequired" . -}}
 serviceAccountName: {{ include "berth.name" . | quote }}
 enableServiceLinks: false
 {{- include "berth.placement" . }}
@@ -19,6 +20,9 @@ containers:
   - {name: BERTH_WEBHOOK_LISTEN, value: ":9443"}
   - {name: BERTH_TLS_CERT_FILE, value: /etc/berth-tls/tls.crt}
   - {name: BERTH_TLS_KEY_FILE, value: /etc/berth-tls/tls.key}
+  {{- end }}
+  {{- if $token }}
+  - {{ include "berth.tokenEnv" . }}
   {{- end }}
   {{- if $knative }}
   {{- /* Knative allows one declared port in the pod. The others work without being declared. */}}
@@ -51,6 +55,9 @@ containers:
   {{- if $webhook }}
   - {name: tls, mountPath: /etc/berth-tls, readOnly: true}
   {{- end }}
+  {{- if $token }}
+  - {{ include "berth.tokenMount" . }}
+  {{- end }}
 - name: sidecar
   args: [sidecar, --config=/etc/berth/berth.yaml]
   {{- include "berth.container" (list . .Values.sidecar) | nindent 2 }}
@@ -64,6 +71,9 @@ volumes:
 {{- if $webhook }}
 - name: tls
   secret: {secretName: {{ .Values.webhook.secretName | default (print (include "berth.name" .) "-webhook") | quote }}}
+{{- end }}
+{{- if $token }}
+- {{ include "berth.tokenVolume" . }}
 {{- end }}
 {{- range .Values.volumes }}
 - {{ toJson . }}
@@ -81,9 +91,7 @@ checksum/certificate: {{ include "berth.caBundle" . | sha256sum | quote }}
 {{/* What berth's two containers have in common. This and berth.env take a list of the root and the container's values. */}}
 {{- define "berth.container" -}}
 {{- $root := first . -}}
-{{- $image := $root.Values.image -}}
-image: {{ print $image.repository ":" (include "berth.text" ($image.tag | default $root.Chart.AppVersion)) (empty $image.digest | ternary "" "@") $image.digest | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+{{ include "berth.image" $root }}
 resources: {{ toJson (last .).resources }}
 {{ include "berth.securityContext" . }}
 {{- if not $root.Values.knative.enabled }}
@@ -119,7 +127,13 @@ lifecycle:
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}
 
-{{/* The rest is shared with the second scheduler. */}}
+{{/* The rest is shared with the second scheduler's pods. */}}
+{{- define "berth.image" -}}
+{{- $image := .Values.image -}}
+image: {{ print $image.repository ":" (include "berth.text" ($image.tag | default .Chart.AppVersion)) (empty $image.digest | ternary "" "@") $image.digest | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
 {{- define "berth.securityContext" -}}
 securityContext:
   runAsNonRoot: true

@@ -1,5 +1,5 @@
 {{/*
-What `berth scheduler-config --every-pod --scheduler-name NAME --same-node` prints,
+What `berth scheduler-config --relay --scheduler-name NAME --same-node` prints,
 with the Lease in the release's namespace.
 */}}
 {{- define "berth.schedulerConfig" -}}
@@ -20,22 +20,18 @@ profiles:
     args:
       minCandidateNodesPercentage: 100
 extenders:
-- urlPrefix: {{ include "berth.url" . }}
+- urlPrefix: http://{{ include "berth.relayAddress" . }}
   filterVerb: predicate
   prioritizeVerb: prioritize
   preemptVerb: preempt
   weight: 1
   nodeCacheCapable: true
-  httpTimeout: 5s
-  {{- if not .Values.waitForBerth }}
-  ignorable: true
-  {{- end }}
-- urlPrefix: {{ include "berth.url" . }}/same-node
+  httpTimeout: 10s
+- urlPrefix: http://{{ include "berth.relayAddress" . }}/same-node
   prioritizeVerb: prioritize
   weight: 5
   nodeCacheCapable: true
-  httpTimeout: 200ms
-  ignorable: true
+  httpTimeout: 10s
 {{- end }}
 
 {{/* The cluster's version without a vendor's suffix, such as -eks-4096722 or +k3s1, which Kubernetes' own images lack. */}}

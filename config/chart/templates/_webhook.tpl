@@ -3,10 +3,9 @@
 has(object.spec.volumes) && object.spec.volumes.exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral))
 {{- end }}
 
-{{/* CEL for the pods that waitForBerth holds back: those with claims that berth would be free to route. */}}
-{{- define "berth.mustWait" -}}
-{{ include "berth.hasClaims" . }}
-&& object.spec.?nodeName.orValue('') == ''
+{{/* CEL for the pods that berth is free to route, and has not. */}}
+{{- define "berth.unrouted" -}}
+object.spec.?nodeName.orValue('') == ''
 && object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler'
 && object.metadata.?annotations[?'berth.local/route'].orValue('') != 'off'
 {{- end }}

@@ -4,12 +4,12 @@
 {{- fail "image.repository is not set: push the image with `make push REPOSITORY=REGISTRY/berth`, and pass --set image.repository=REGISTRY/berth" }}
 {{- end }}
 
-{{- range $key, $value := dict "autoscaler" "autoscaler.name" "route-to" "scheduler.name" "route-lease" "scheduler.name" "route-pods" "routing.pods" "tls-cert-file" "webhook.secretName" "tls-key-file" "webhook.secretName" }}
+{{- range $key, $value := dict "autoscaler" "autoscaler.name" "route-to" "scheduler.name" "route-lease" "scheduler.name" "route-pods" "routing.pods" "tls-cert-file" "webhook.secretName" "tls-key-file" "webhook.secretName" "extender-token-file" "token.secretName" "outage-grace" "relay.outageGrace" }}
 {{- if hasKey $v.settings $key }}
 {{- fail (printf "settings.%s is the chart's to set: use the value %s" $key $value) }}
 {{- end }}
 {{- end }}
-{{- range list "listen" "feed" "snapshot" "events-listen" "metrics-listen" "webhook-listen" "kubeconfig" "sink" "lease" "advertise" "wake-object" "placeholder-namespace" }}
+{{- range list "listen" "feed" "snapshot" "events-listen" "metrics-listen" "webhook-listen" "kubeconfig" "sink" "lease" "advertise" "wake-object" "placeholder-namespace" "upstream" }}
 {{- if hasKey $v.settings . }}
 {{- fail (printf "settings.%s is the chart's to set, because its Services, probes and roles depend on it: remove it" .) }}
 {{- end }}
@@ -22,7 +22,7 @@
 
 {{- if not $v.scheduler.enabled }}
 {{- if $v.waitForBerth }}
-{{- fail "waitForBerth needs scheduler.enabled: the cluster's own scheduler shows berth every pod, so berth's own pods would wait for it too" }}
+{{- fail "waitForBerth needs scheduler.enabled: beside the cluster's own scheduler, run the relay with --outage-grace=forever" }}
 {{- end }}
 {{- if or $v.routing.namespaces (eq $v.routing.pods "all") }}
 {{- fail "routing needs scheduler.enabled: without the second scheduler no pod is routed" }}

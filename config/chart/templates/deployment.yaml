@@ -16,17 +16,21 @@ spec:
         {{- include "berth.checksums" . | nindent 8 }}
     spec:
       {{- include "berth.podSpec" . | nindent 6 }}
+{{- range $index, $name := include "berth.serviceNames" . | splitList " " }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "berth.metadata" (list . "") | nindent 2 }}
+  name: {{ quote $name }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{ include "berth.labels" $ }}
 spec:
-  {{- with .Values.service.clusterIP }}
-  clusterIP: {{ quote . }}
+  {{- if and $.Values.service.clusterIP (eq $index 0) }}
+  clusterIP: {{ quote $.Values.service.clusterIP }}
   {{- end }}
-  selector: {{ include "berth.labels" . }}
+  selector: {{ include "berth.labels" $ }}
   ports:
   - {name: http, port: 80, targetPort: http}
   - {name: metrics, port: 9253, targetPort: metrics}
+{{- end }}
 {{- end }}

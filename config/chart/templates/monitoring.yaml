@@ -18,6 +18,20 @@ spec:
   {{- else }}
   - port: metrics
   {{- end }}
+{{- if .Values.scheduler.enabled }}
+{{- $relay := include "berth.schedulerMetadata" . | fromYaml }}
+{{- $_ := merge $relay.labels .Values.monitoring.labels }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- toYaml $relay | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{ include "berth.schedulerLabels" . }}
+  podMetricsEndpoints:
+  - port: relay
+{{- end }}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

@@ -1,5 +1,5 @@
 {{- if .Values.networkPolicy.enabled }}
-# The extender's routes have no authentication. This policy is what guards them.
+# Without the token, this policy is all that guards the extender's routes.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -32,4 +32,18 @@ spec:
   # Knative's queue-proxy. Naming the gateway would guard nothing, since any pod can call through it.
   - ports: [{port: 8012}, {port: 8013}, {port: 8022}, {port: 8112}, {port: 9090}, {port: 9091}]
   {{- end }}
+{{- if .Values.scheduler.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "berth.schedulerMetadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{ include "berth.schedulerLabels" . }}
+  policyTypes: [Ingress]
+  ingress:
+  # The health and metrics of the relay, and of kube-scheduler. The relay takes calls on loopback only.
+  - ports: [{port: 9255}, {port: 10259}]
+{{- end }}
 {{- end }}

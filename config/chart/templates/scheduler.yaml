@@ -45,16 +45,23 @@ spec:
         {{- end }}
         readinessProbe:
           httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+        # This is the relay's port. A scheduler whose relay stays down places no pod, so it must give up its Lease.
         livenessProbe:
-          httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+          httpGet: {path: /health/liveness, port: 9255}
+          periodSeconds: 5
           timeoutSeconds: 5
+          failureThreshold: 4
         resources: {{ toJson .Values.scheduler.resources }}
         {{- include "berth.securityContext" . | nindent 8 }}
         volumeMounts:
         - {name: config, mountPath: /etc/scheduler, readOnly: true}
+      - {{ include "berth.relay" . | indent 8 | trim }}
       volumes:
       - name: config
         configMap: {name: {{ quote $name }}}
+      {{- if include "berth.tokenSecret" . }}
+      - {{ include "berth.tokenVolume" . }}
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -12,27 +12,39 @@ webhooks:
   # A pod is created whether or not berth answers.
   failurePolicy: Ignore
   {{- include "berth.webhook" . | nindent 2 }}
-  {{- if or (eq .Values.routing.pods "needed") .Values.waitForBerth }}
-  matchConditions:
-  {{- end }}
   {{- if eq .Values.routing.pods "needed" }}
+  matchConditions:
   - name: can-need-berth
     expression: |-
       {{- include "berth.canNeedBerth" . | nindent 6 }}
   {{- end }}
-  {{- if .Values.waitForBerth }}
-  - name: need-not-wait
+{{- range list "second" "third" }}
+# The API server repeats no call, so one that a dying replica drops would leave the pod to the default scheduler.
+- name: {{ . }}-try.berth.local
+  failurePolicy: Ignore
+  {{- include "berth.webhook" $ | nindent 2 }}
+  matchConditions:
+  - name: unrouted
     expression: |-
-      {{- printf "!(%s)" (include "berth.mustWait" .) | nindent 6 }}
+      {{- include "berth.unrouted" $ | nindent 6 }}
+  - name: has-claims-or-keeps-room
+    expression: |-
+      {{- include "berth.hasClaims" $ | nindent 6 }}
+      || object.metadata.?annotations[?'berth.local/job-requests'].hasValue()
+{{- end }}
+{{- if .Values.waitForBerth }}
 - name: wait.berth.local
   # Otherwise such a pod would go unrouted, and the default scheduler would place it.
   failurePolicy: Fail
   {{- include "berth.webhook" . | nindent 2 }}
   matchConditions:
-  - name: must-wait
+  - name: unrouted
     expression: |-
-      {{- include "berth.mustWait" . | nindent 6 }}
-  {{- end }}
+      {{- include "berth.unrouted" . | nindent 6 }}
+  - name: has-claims
+    expression: |-
+      {{- include "berth.hasClaims" . | nindent 6 }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service

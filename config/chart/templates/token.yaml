@@ -1,0 +1,10 @@
+{{- $name := include "berth.tokenSecret" . }}
+{{- if and $name (not (.Values.token | default dict).secretName) }}
+# An upgrade keeps the token that the cluster has.
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "berth.metadata" (list . "-token") | nindent 2 }}
+data:
+  token: {{ dig "data" "token" "" (lookup "v1" "Secret" .Release.Namespace $name) | default (randAlphaNum 40 | b64enc) | quote }}
+{{- end }}
