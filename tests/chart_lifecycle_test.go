@@ -116,7 +116,7 @@ func TestChartRenderedAndAppliedTwice(t *testing.T) {
 	release.Roll()
 
 	c.Kubectl("delete", "-f", WriteFile(t, "berth.yaml", renderings[1])).Expect(t, 0)
-	c.Kubectl("delete", "secret", "own", "--namespace=berth-system").Expect(t, 0)
+	c.Kubectl("delete", "secret", "own", "berth-token", "--namespace=berth-system").Expect(t, 0)
 	expectNothingLeft(c)
 }
 

@@ -70,6 +70,8 @@ func addExactDisks(c *Cluster) {
 	c.Provision(quick)
 }
 
+var exactFill = map[string]int{"node-0": 2, "node-1": 4, "node-2": 6, "node-3": 12}
+
 // exactStatefulSet is named after its StorageClass. Its 24 pods have claims of 6 and 4 GiB, and know nothing of berth.
 func exactStatefulSet(class string, ephemeral bool) string {
 	var templates, volumes []string
@@ -103,7 +105,7 @@ func TestChartFillsTheDisksExactly(t *testing.T) {
 	c.Schedule(Scheduler{})
 	release := installChart(c)
 	expectFull := func(class string) {
-		equal(t, class+": pods on each node", c.WaitPlaced(class, 24).PerNode(), map[string]int{"node-0": 2, "node-1": 4, "node-2": 6, "node-3": 12})
+		equal(t, class+": pods on each node", c.WaitPlaced(class, 24).PerNode(), exactFill)
 		c.WaitProvisioned()
 		equal(t, class+": over-commits", c.OverCommits(), 0)
 	}
@@ -151,7 +153,7 @@ func TestChartPlacesPodsWhileItsOwnAreDown(t *testing.T) {
 	c.AddNodes(two(100, 100)...)
 	c.Schedule(Scheduler{})
 	c.Provision(quick)
-	release := installChart(c, "--set=sameNode=true")
+	release := installChart(c, "--set=sameNode=true,relay.outageGrace=5s")
 	allKinds := func(prefix string) []Pod {
 		return []Pod{
 			{Name: prefix + "-plain"},
@@ -205,14 +207,14 @@ func TestChartCanMakeStoragePodsWaitForBerth(t *testing.T) {
 	c.AddNodes(two(100, 100)...)
 	c.Schedule(Scheduler{})
 	c.Provision(quick)
-	release := installChart(c, "--set=waitForBerth=true")
+	release := installChart(c, "--set=waitForBerth=true,relay.outageGrace=0s")
 	routed := plainStoragePod("routed")
 	routed.Claims[0].Name, routed.Claims[0].Elsewhere = "late", true
 	c.AddPods(routed)
 
 	release.KillBerth()
 	c.AddClaim(routed.Claims[0])
-	c.WaitPending("routed", "/predicate")
+	c.WaitPending("routed", "the relay cannot reach it")
 	if _, err := c.SchedulerFor(plainStoragePod("new")); err == nil || !strings.Contains(err.Error(), "wait.berth.local") {
 		t.Errorf("creating a storage pod gave %v, want a refusal that names the webhook", err)
 	}
@@ -315,19 +317,15 @@ func TestChartOnASelfRunCluster(t *testing.T) {
 	c.Kubectl("delete", "pod", "berth-check", "--force").Expect(t, 0)
 	untold.Kill()
 
-	c.Schedule(Scheduler{URL: release.URL, Flags: []string{"--every-pod"}})
+	direct := c.Schedule(everyPod(release.Extender.URL()))
 	runCanary(c)
 	c.WaitPending("berth-check", canaryWords)
-}
+	c.Kubectl("delete", "pod", "berth-check").Expect(t, 0)
+	direct.Kill()
 
-// No Knative runs here. The containers of its Service are run as they would be behind queue-proxy.
-func TestChartRoutesPodsWithKnative(t *testing.T) {
-	c := start(t)
-	c.AddKind("serving.knative.dev", "Service", "Namespaced")
-	c.AddNodes(two(5, 100)...)
-	c.Provision(quick)
-	installChart(c, "--set=knative.enabled=true")
-	c.AddPods(Pod{Name: "app", Claims: Claims(50), Unmarked: true, Prefers: "a"})
-	c.ExpectOn("app", "b")
-	equal(t, "over-commits", c.OverCommits(), 0)
+	c.Schedule(RelayTo(t, release.Extender.URL(), "--extender-token-file", WriteFile(t, "token", chartToken(c))).Scheduler())
+	c.Helm(chartArgs("upgrade", "--reuse-values", "--set=token.required=true")...).Expect(t, 0)
+	release.Roll()
+	runCanary(c)
+	c.WaitPending("berth-check", canaryWords)
 }

@@ -126,13 +126,13 @@ func TestDoctorNeedsOnlyAKubeconfigForTheChart(t *testing.T) {
 	c.Kubectl("create", "namespace", "shop").Expect(t, 0)
 	c.Helm("install", "disks", "../config/chart", "-n", "storage", "--create-namespace", "--set", "image.repository=berth,replicas=1,scheduler.replicas=1").Expect(t, 0)
 	release, doctor := c.RunRelease("disks", "storage"), doctorOf(t, c)
-	doctor().Expect(t, 0, "[ok] settings", "[ok] config", "[ok] version", "[ok] service", "[ok] scheduler", "[ok] ready", "[ok] ignorable",
+	doctor().Expect(t, 0, "[ok] settings", "[ok] config", "[ok] version", "[ok] service", "[ok] scheduler", "[ok] ready",
 		"[ok] rbac: service account storage/", "[ok] bypass: in namespace default", "[note] asked")
 	equal(t, "what the dry runs stored", c.Kubectl("get", "pods,pvc", "-A", "-o", "name").Expect(t, 0).Stdout, "")
 
 	c.AddPods(Pod{Name: "huge", Claims: Claims(99), Unmarked: true})
 	c.WaitPending("huge", "free space")
-	if sound := doctor("--url", release.URL).Expect(t, 0, "[ok] asked", "[ok] url"); strings.Contains(sound.Stdout, "[note]") {
+	if sound := doctor("--url", release.Relays[0].URL).Expect(t, 0, "[ok] asked", "[ok] url", "[ok] relay"); strings.Contains(sound.Stdout, "[note]") {
 		t.Errorf("a sound installation has notes: %v", sound)
 	}
 
@@ -140,9 +140,9 @@ func TestDoctorNeedsOnlyAKubeconfigForTheChart(t *testing.T) {
 	doctor().Expect(t, 1, "would pass berth by: berth's webhook did not answer")
 	release.RestartBerth()
 
-	c.Kubectl("patch", strings.TrimSpace(c.Kubectl("get", "mutatingwebhookconfigurations", "-o", "name").Stdout), "--type=json",
-		`--patch=[{"op": "add", "path": "/webhooks/0/namespaceSelector/matchLabels", "value": {"kubernetes.io/metadata.name": "shop"}}]`).Expect(t, 0)
-	doctor().Expect(t, 0, "[ok] bypass: in namespace shop", "pods are not routed in default")
+	c.Helm("upgrade", "disks", chartDir, "-n", "storage", "--reuse-values", "--set=routing.namespaces={shop}").Expect(t, 0)
+	release.ConnectWebhook()
+	eventuallySays(t, "[ok] bypass: in namespace shop", func() Outcome { return doctor() }).Expect(t, 0, "pods are not routed in default")
 
 	edit := func(app, kind, patch string) {
 		name := c.Kubectl("get", kind, "-n", "storage", "-l", "app.kubernetes.io/name="+app, "-o", "name").Expect(t, 0).Stdout

@@ -32,8 +32,7 @@ func TestEveryPodStaysExactAcrossAChangeOfOwner(t *testing.T) {
 	}
 	c.Schedule(everyPod(follower.URL))
 	c.Provision(quick)
-	first.Function.Kill()
-	first.Sidecar.Kill()
+	first.Kill()
 	burst(t, c, rivals(), len(rivals()))
 }
 

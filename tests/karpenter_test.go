@@ -141,39 +141,22 @@ func growsByJustEnough(t *testing.T) {
 func growsWithItsOwnerKilled(t *testing.T) {
 	k, release := startGrowing(t, []NodePool{fullPool("annotated", "ssd", 130, 5, 30, 60, 5), fullPool("published", "lvm", 130, 5, 30, 60, 5)})
 	k.AddPods(append(sixties("annotated", "ssd", "early", 6), sixties("published", "lvm", "early", 6)...)...)
-	theOwner(t, release).WaitMetric(6, "berth_unmet_nodes")
+	first, _ := ownerFirst(t, release.Replicas)
+	first.WaitMetric(6, "berth_unmet_nodes")
 	time.Sleep(reaction)
 	equal(t, "nodes added with the feature off", k.Added("annotated")+k.Added("published"), 0)
 
 	k.Helm(chartArgs("upgrade", "--reuse-values", withKarpenter)...).Expect(t, 0)
 	release.Roll()
 	k.WaitPlaced("annotated", 2)
-	first := theOwner(t, release)
-	first.Function.Kill()
-	first.Sidecar.Kill()
+	first, _ = ownerFirst(t, release.Replicas)
+	release.Extender.Favour(first)
+	first.Kill()
 	if len(k.Placeholders()) == 0 {
 		t.Fatal("the cluster had grown before the owner was killed")
 	}
 	k.Beside(t, scenarios{"annotations": twoWaves("annotated", "ssd"), "CSIStorageCapacity": twoWaves("published", "lvm")})
-	// The extender is ignorable, so a call that the kill breaks off places one pod without berth.
-	if skipped := strings.Count(release.Schedulers[0].Log(), "Skipping extender"); k.OverCommits() > skipped {
-		t.Errorf("%d over-commits, and kube-scheduler went on without berth %d times", k.OverCommits(), skipped)
-	} else {
-		t.Logf("%d over-commits in %d calls that failed", k.OverCommits(), skipped)
-	}
-}
-
-func theOwner(t *testing.T, release *Release) (found *Berth) {
-	t.Helper()
-	Eventually(t, func() error {
-		for _, found = range release.Replicas {
-			if owns, _ := found.Metric("berth_ledger_owner"); owns == 1 {
-				return nil
-			}
-		}
-		return fmt.Errorf("none of %d replicas owns the ledger", len(release.Replicas))
-	})
-	return found
+	equal(t, "over-commits", k.OverCommits(), 0)
 }
 
 func holdsBack(t *testing.T) {

@@ -277,10 +277,7 @@ func TestChartKeepsRoomForJobs(t *testing.T) {
 	scaleSet{Cluster: c, name: "control", unannotated: true}.expectJobsLeftOut(t)
 
 	first, second := ownerFirst(t, release.Replicas)
-	scaleSet{Cluster: c, name: "handed-over", midBurst: func() {
-		first.Function.Stop()
-		first.Sidecar.Stop()
-	}}.expectEveryJobFits(t, second)
+	scaleSet{Cluster: c, name: "handed-over", midBurst: first.Stop}.expectEveryJobFits(t, second)
 
 	release.KillBerth()
 	scaleSet{Cluster: c, name: "down"}.expectJobsLeftOut(t)
@@ -297,10 +294,7 @@ func TestEveryPodKeepsRoomForJobs(t *testing.T) {
 	second := c.Berth(lease, "BERTH_RECORD="+recording)
 	c.Schedule(everyPod(second.URL))
 
-	scaleSet{Cluster: c, name: "taken-over", pinned: true, midBurst: func() {
-		first.Function.Kill()
-		first.Sidecar.Kill()
-	}}.expectEveryJobFits(t, second)
+	scaleSet{Cluster: c, name: "taken-over", pinned: true, midBurst: first.Kill}.expectEveryJobFits(t, second)
 	scaleSet{Cluster: c, name: "crowded", crowded: true}.expectEveryJobFits(t, second)
 	scaleSet{Cluster: c, name: "memory", memory: true}.expectEveryJobFits(t, second)
 

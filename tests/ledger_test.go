@@ -163,8 +163,8 @@ func TestLedgerAcrossARollingUpdate(t *testing.T) {
 	c.AddNodes(append(Nodes(8, Node{Disk: SSD(50)}, nil), Node{Name: "overflow", Disk: SSD(0)})...)
 	env := []string{lease, "BERTH_CAPACITY_LAG=35s"}
 	replicas := []*Berth{c.Berth(env...), c.Berth(env...)}
-	url, setReplicas := c.InFrontOf(replicas...)
-	c.Schedule(Scheduler{URL: url})
+	service := ServiceOf(t, replicas...)
+	c.Schedule(Scheduler{URL: service.URL()})
 	owner(t, replicas)
 	started := time.Now()
 	c.Provision(Provisioning{Delay: quick.Delay, Period: 30 * time.Second})
@@ -172,9 +172,8 @@ func TestLedgerAcrossARollingUpdate(t *testing.T) {
 
 	for i, old := range replicas {
 		replicas[i] = c.Berth(env...)
-		setReplicas(replicas...)
-		old.Function.Stop()
-		old.Sidecar.Stop()
+		service.Select(replicas...)
+		old.Stop()
 	}
 	t.Logf("the second wave comes %.0f s into the figures' period of 30 s", time.Since(started).Seconds())
 	late := tens("late", 40)

@@ -107,11 +107,8 @@ func TestReplicasOverCommitWithoutALease(t *testing.T) {
 func TestLedgerSurvivesItsOwner(t *testing.T) {
 	t.Parallel()
 	for name, fail := range map[string]func(*Berth){
-		"SIGTERM": func(b *Berth) {
-			b.Function.Stop()
-			b.Sidecar.Stop()
-		},
-		"SIGKILL":                func(b *Berth) { b.Function.Kill(); b.Sidecar.Kill() },
+		"SIGTERM":                (*Berth).Stop,
+		"SIGKILL":                (*Berth).Kill,
 		"the function hangs":     func(b *Berth) { b.Function.Signal(syscall.SIGSTOP) },
 		"the sidecar dies alone": func(b *Berth) { b.Sidecar.Kill() },
 	} {
@@ -134,9 +131,7 @@ func TestLedgerSurvivesItsOwner(t *testing.T) {
 				answering.Seconds(), time.Since(failed).Seconds(), before)
 
 			// The old owner comes back, and must follow the new one.
-			first.Function.Signal(syscall.SIGCONT)
-			first.Function.StartIfEnded()
-			first.Sidecar.StartIfEnded()
+			first.Recover()
 			c.WaitPlaced("app", len(rivals()))
 			c.WaitProvisioned()
 			equal(t, "over-commits", c.OverCommits(), 0)
@@ -157,7 +152,9 @@ func TestSchedulerLeavesAReplicaWhoseSidecarDies(t *testing.T) {
 				slices.Reverse(replicas)
 			}
 			connected, well := replicas[0], replicas[1]
-			c.Schedule(everyPod(ServiceOf(t, connected, well)))
+			service := ServiceOf(t, connected, well)
+			service.Favour(connected)
+			c.Schedule(everyPod(service.URL()))
 			c.Provision(quick)
 			c.AddPods(Pod{Name: "first", Claims: Claims(10), Prefers: "overflow"})
 			c.WaitPlaced("first", 1)
@@ -188,8 +185,7 @@ func TestReplicasFindEachOtherOnThePortThatOnlyTheFunctionKnows(t *testing.T) {
 		replicas = append(replicas, b)
 	}
 	leader := owner(t, replicas)
-	holder := c.Kubectl("get", "lease/berth", "--output=jsonpath={.spec.holderIdentity}").Expect(t, 0).Stdout
-	equal(t, "the advertised address", "http://"+path.Dir(holder), leader.URL)
+	equal(t, "the advertised address", "http://"+path.Dir(leaseHolder(c)), leader.URL)
 
 	c.Schedule(Scheduler{URL: proxy(t, replicas)})
 	c.Provision(quick)

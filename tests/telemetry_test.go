@@ -120,7 +120,8 @@ func TestMetricsAreTheDocumentedOnes(t *testing.T) {
 	c := start(t)
 	c.AddNodes(two(10, 10)...)
 	b := berthWithWebhook(c)
-	c.Schedule(Scheduler{URL: b.URL})
+	relay := RelayTo(t, b.URL)
+	c.Schedule(relay.Scheduler())
 	c.Provision(quick)
 	burst(t, c, tens("rival", 2), 2)
 	_, err := b.Predicate(Pod{Name: "unknown", Claims: Claims(1)}, "a") // This one waits for its claim.
@@ -128,6 +129,9 @@ func TestMetricsAreTheDocumentedOnes(t *testing.T) {
 	b.WaitMetric(0, "berth_placeholders") // It comes with the first plan.
 	page, err := Fetch(b.URL+"/metrics", nil)
 	Must(t, err)
+	relayPage, err := Fetch(relay.URL+"/metrics", nil)
+	Must(t, err)
+	page = append(page, relayPage...)
 
 	expectQueriedSeries(t, page)
 	var documented []string

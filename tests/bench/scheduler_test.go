@@ -78,7 +78,6 @@ func BenchmarkRatioScheduler(b *testing.B) {
 	c := Start(b)
 	c.AddNodes(fleet(5000)...)
 	c.Provision(Provisioning{})
-	configFor := func(url string) string { return Run(b, "scheduler-config", "--url", url).Expect(b, 0).Stdout }
 	floor, peer := startFloor(b), startPeer(b)
 
 	fmt.Println("pods bound a second by kube-scheduler on 5,000 nodes, medians [and each run]")
@@ -89,9 +88,9 @@ func BenchmarkRatioScheduler(b *testing.B) {
 	} {
 		var floors, berths, peers []float64
 		for range r.runs {
-			floors = append(floors, r.rate(b, c, configFor(floor), nil))
+			floors = append(floors, r.rate(b, c, printedFor(b, floor), nil))
 			berth := c.Berth()
-			berths = append(berths, r.rate(b, c, configFor(berth.URL), berth))
+			berths = append(berths, r.rate(b, c, printedFor(b, berth.URL), berth))
 			berth.Sidecar.Stop()
 			berth.Function.Stop()
 			if i == 0 && peer != "" && len(peers) < 3 {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,6 +28,11 @@ type Berth struct {
 	Function, Sidecar *Process
 	// Sink is the URL for events.
 	URL, Sink string
+	// TokenFile is empty unless a variable has told the function to ask for a token.
+	TokenFile string
+
+	webhookAddress, queueProxyAddress string
+	queueProxy                        *Process
 }
 
 // Serve runs berth serve on free loopback ports, and waits until it answers.
@@ -38,7 +45,7 @@ func Serve(t testing.TB, env []string, flags ...string) *Berth {
 func ServeWith(t testing.TB, env, args []string) *Berth {
 	t.Helper()
 	listen, events := FreeAddress(t), FreeAddress(t)
-	b := &Berth{t: t, URL: "http://" + listen, Sink: "http://" + events + "/events"}
+	b := &Berth{t: t, URL: "http://" + listen, Sink: "http://" + events + "/events", TokenFile: valueOf(env, "BERTH_EXTENDER_TOKEN_FILE")}
 	b.Function = Spawn(t, env, slices.Concat(args, []string{"--listen", listen, "--events-listen", events})...)
 	WaitOK(t, b.URL+"/status")
 	return b
@@ -60,6 +67,35 @@ func (c *Cluster) Berth(env ...string) *Berth {
 	return b
 }
 
+// Kill ends both containers at once.
+func (b *Berth) Kill() {
+	b.Function.Kill()
+	b.Sidecar.Kill()
+}
+
+// Signal sends a signal to both containers.
+func (b *Berth) Signal(signal syscall.Signal) {
+	b.Function.Signal(signal)
+	b.Sidecar.Signal(signal)
+}
+
+// Stop stops both containers at once, as a kubelet does, and fails the test unless they exit with 0.
+func (b *Berth) Stop() {
+	b.t.Helper()
+	b.Signal(syscall.SIGTERM)
+	b.Function.WaitSuccess()
+	b.Sidecar.WaitSuccess()
+}
+
+// Recover undoes a Kill or a SIGSTOP.
+func (b *Berth) Recover() {
+	b.t.Helper()
+	b.Signal(syscall.SIGCONT)
+	b.Function.StartIfEnded()
+	b.Sidecar.StartIfEnded()
+	b.WaitReady()
+}
+
 // WaitReady waits until the function says that it is ready.
 func (b *Berth) WaitReady() {
 	b.t.Helper()
@@ -76,7 +112,10 @@ func WaitOK(t testing.TB, url string) {
 }
 
 // Fetch gets a URL, or posts to it if there is a body. Any status but 200 is an error.
-func Fetch(url string, body []byte) ([]byte, error) {
+func Fetch(url string, body []byte) ([]byte, error) { return FetchWith("", url, body) }
+
+// FetchWith is Fetch with a bearer token, unless that is empty.
+func FetchWith(token, url string, body []byte) ([]byte, error) {
 	method := http.MethodGet
 	if body != nil {
 		method = http.MethodPost
@@ -84,6 +123,9 @@ func Fetch(url string, body []byte) ([]byte, error) {
 	req, err := http.NewRequest(method, url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := client.Do(req)
 	if err != nil {
@@ -105,7 +147,8 @@ func Request(pod Pod, nodes ...string) []byte {
 
 // Predicate asks about a pod without a UID, which promises nothing.
 func (b *Berth) Predicate(pod Pod, nodes ...string) (result extenderv1.ExtenderFilterResult, err error) {
-	answer, err := Fetch(b.URL+"/predicate", Request(pod, nodes...))
+	token, _ := os.ReadFile(b.TokenFile) // There may be none.
+	answer, err := FetchWith(string(bytes.TrimSpace(token)), b.URL+"/predicate", Request(pod, nodes...))
 	if err != nil {
 		return result, err
 	}
@@ -114,8 +157,12 @@ func (b *Berth) Predicate(pod Pod, nodes ...string) (result extenderv1.ExtenderF
 }
 
 // Metric is the sum of the series of a metric whose labels contain each of the given texts.
-func (b *Berth) Metric(name string, labels ...string) (sum float64, err error) {
-	page, err := Fetch(b.URL+"/metrics", nil)
+func (b *Berth) Metric(name string, labels ...string) (float64, error) {
+	return metricAt(b.URL, name, labels)
+}
+
+func metricAt(url, name string, labels []string) (sum float64, err error) {
+	page, err := Fetch(url+"/metrics", nil)
 	for line := range strings.Lines(string(page)) {
 		series := line[:max(0, strings.LastIndexByte(line, ' '))]
 		if base, _, _ := strings.Cut(series, "{"); base == name && !slices.ContainsFunc(labels, func(l string) bool { return !strings.Contains(series, l) }) {
@@ -129,8 +176,13 @@ func (b *Berth) Metric(name string, labels ...string) (sum float64, err error) {
 // WaitMetric waits until Metric is the given value.
 func (b *Berth) WaitMetric(want float64, name string, labels ...string) {
 	b.t.Helper()
-	Eventually(b.t, func() error {
-		got, err := b.Metric(name, labels...)
+	waitMetricAt(b.t, b.URL, want, name, labels)
+}
+
+func waitMetricAt(t testing.TB, url string, want float64, name string, labels []string) {
+	t.Helper()
+	Eventually(t, func() error {
+		got, err := metricAt(url, name, labels)
 		if err == nil && got != want {
 			err = fmt.Errorf("%s%v is %v, want %v", name, labels, got, want)
 		}

@@ -29,9 +29,14 @@ func (c *Cluster) Distant(roundTrip time.Duration) (kubeconfig string) {
 			go copyLate(caller, server, roundTrip/2)
 		}
 	}()
+	return c.kubeconfigThrough(listener.Addr().String())
+}
+
+func (c *Cluster) kubeconfigThrough(address string) string {
+	c.T.Helper()
 	direct, err := os.ReadFile(c.Kubeconfig)
 	Must(c.T, err)
-	return WriteFile(c.T, "kubeconfig", strings.Replace(string(direct), c.address, listener.Addr().String(), 1))
+	return WriteFile(c.T, "kubeconfig", strings.Replace(string(direct), c.address, address, 1))
 }
 
 // copyLate passes on each read a delay after it came. Reading goes on meanwhile, so the delays do not add up.

@@ -13,11 +13,16 @@ type toolModule struct {
 	err      error
 }
 
-// buildTools does not use go tool, which ignores -trimpath in GOFLAGS and would so compile client-go a second time.
-func buildTools(name string) *toolModule {
+func toolsOf(name string) *toolModule {
 	m := &toolModule{}
 	root := filepath.Dir(m.ask("env", "GOMOD"))
 	m.dir, m.bin = filepath.Join(root, "tests", name), filepath.Join(root, "bin", ".tools", name)
+	return m
+}
+
+// buildTools does not use go tool, which ignores -trimpath in GOFLAGS and would so compile client-go a second time.
+func buildTools(name string) *toolModule {
+	m := toolsOf(name)
 	m.ask("-C", m.dir, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", m.bin+string(filepath.Separator), "tool")
 	return m
 }

@@ -101,6 +101,17 @@ func (p *Process) Stop() {
 	p.WaitSuccess()
 }
 
+// terminate stops the processes of one pod, whatever state they are in.
+func terminate(processes ...*Process) {
+	for _, p := range processes {
+		p.Signal(syscall.SIGTERM)
+		p.Signal(syscall.SIGCONT)
+	}
+	for _, p := range processes {
+		<-p.done
+	}
+}
+
 // WaitSuccess fails the test unless the process exits with 0.
 func (p *Process) WaitSuccess() {
 	p.t.Helper()

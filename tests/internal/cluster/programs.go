@@ -119,6 +119,9 @@ func Race() bool {
 }
 
 var binary = sync.OnceValues(func() (path string, err error) {
+	if isolated() {
+		return os.Getenv(isolatedVariable), nil
+	}
 	if buildDir, err = os.MkdirTemp("", "berth-test"); err != nil {
 		return "", err
 	}

@@ -5,15 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,18 +30,21 @@ func (c *Cluster) Helm(args ...string) Outcome {
 // A Release is the pods of an installed chart, run as processes in place of kubelets. Their command
 // lines, variables, files and service accounts are read from the cluster. Only addresses are changed.
 type Release struct {
-	Replicas   []*Berth
+	Replicas []*Berth
+	// Each scheduler has the relay of the same index in its pod.
 	Schedulers []*Process
-	// URL stands for the extender's Service.
-	URL string
+	Relays     []*Relay
+	// Extender stands for berth's Service.
+	Extender *Service
 
-	c                 *Cluster
-	name, namespace   string
-	extender, webhook *service
+	c               *Cluster
+	name, namespace string
+	webhook         *Service
 }
 
 // A workload is a Deployment or a Knative Service.
 type workload struct {
+	Kind     string
 	Metadata metav1.ObjectMeta
 	Spec     struct {
 		Replicas int
@@ -56,35 +55,65 @@ type workload struct {
 // RunRelease starts the pods of a release, and waits until pods are routed, if it routes any.
 func (c *Cluster) RunRelease(name, namespace string) *Release {
 	c.T.Helper()
-	r := &Release{c: c, name: name, namespace: namespace, extender: newService(c.T), webhook: newService(c.T)}
-	r.URL = "http://" + r.extender.Addr().String()
+	r := &Release{c: c, name: name, namespace: namespace, Extender: newService(c.T), webhook: newService(c.T)}
 	r.Roll()
 	return r
 }
 
-// Roll replaces every pod with one of the spec that the cluster now has. The new replicas are ready before the old ones stop.
+// Roll replaces every pod with one of the spec that the cluster now has.
 func (r *Release) Roll() {
 	r.c.T.Helper()
-	berths := r.workloads("deployments", "berth")
-	if len(berths) == 0 {
-		berths = r.workloads("services.serving.knative.dev", "berth")
+	r.ConnectWebhook()
+	r.RollReplicas()
+	r.RollSchedulers()
+}
+
+// RollReplicas replaces berth's pods one by one. Each new one is ready before an old one is stopped.
+func (r *Release) RollReplicas() {
+	r.c.T.Helper()
+	old := slices.Clone(r.Replicas)
+	for i := range max(len(old), r.berths().replicas()) {
+		if i < r.berths().replicas() {
+			r.AddReplica()
+		}
+		if i < len(old) {
+			r.RemoveReplica(old[i])
+		}
 	}
-	old := r.Replicas
-	r.startReplicas(berths[0])
-	for _, b := range old {
-		b.Sidecar.Stop()
-		b.Function.Stop()
+}
+
+// RollSchedulers starts the second scheduler's new pods, and then stops the old ones.
+func (r *Release) RollSchedulers() {
+	r.c.T.Helper()
+	old := slices.Clone(r.Schedulers)
+	for _, relay := range r.Relays {
+		old = append(old, relay.Process)
 	}
-	for _, scheduler := range r.Schedulers {
-		scheduler.Signal(syscall.SIGTERM)
-		<-scheduler.done
+	r.Schedulers, r.Relays = nil, nil
+	for _, w := range r.workloads("deployments", "berth-scheduler") {
+		for range w.replicas() {
+			r.addScheduler(w.Spec.Template.Spec)
+		}
 	}
-	r.Schedulers = nil
-	for _, scheduler := range r.workloads("deployments", "berth-scheduler") {
-		r.startSchedulers(scheduler, fmt.Sprintf("http://%s.%s.svc", berths[0].Metadata.Name, r.namespace))
-		r.connectWebhook()
+	terminate(old...)
+	if len(r.Schedulers) > 0 {
 		r.WaitRouting()
 	}
+}
+
+func (r *Release) berths() workload {
+	r.c.T.Helper()
+	if deployments := r.workloads("deployments", "berth"); len(deployments) > 0 {
+		return deployments[0]
+	}
+	return r.workloads("services.serving.knative.dev", "berth")[0]
+}
+
+func (w workload) replicas() int {
+	if scale, err := strconv.Atoi(w.Spec.Template.Annotations["autoscaling.knative.dev/min-scale"]); err == nil {
+		return scale
+	}
+	return w.Spec.Replicas
 }
 
 func (r *Release) selector() string { return "app.kubernetes.io/instance=" + r.name }
@@ -97,118 +126,92 @@ func (r *Release) workloads(kind, app string) []workload {
 	return list.Items
 }
 
-func (r *Release) startReplicas(w workload) {
-	t, pod := r.c.T, w.Spec.Template.Spec
+// AddReplica starts one more of berth's pods, and has the Services select it once it is ready.
+func (r *Release) AddReplica() *Berth {
+	t, w := r.c.T, r.berths()
 	t.Helper()
-	count := w.Spec.Replicas
-	if scale, knative := w.Spec.Template.Annotations["autoscaling.knative.dev/min-scale"]; knative {
-		count, _ = strconv.Atoi(scale)
+	pod := w.Spec.Template.Spec
+	args, env := r.commandOf(pod, pod.Containers[0], strings.NewReplacer())
+	args = append(args, "--metrics-listen", FreeAddress(t))
+	webhook := FreeAddress(t)
+	if valueOf(env, "BERTH_WEBHOOK_LISTEN") != "" {
+		args = append(args, "--webhook-listen", webhook)
 	}
-	var extenders, webhooks []string
-	r.Replicas = nil
-	for range count {
-		args, env := r.commandOf(pod, pod.Containers[0], strings.NewReplacer())
-		args = append(args, "--metrics-listen", FreeAddress(t))
-		if slices.Contains(env, "BERTH_WEBHOOK_LISTEN=:9443") {
-			webhooks = append(webhooks, FreeAddress(t))
-			args = append(args, "--webhook-listen", webhooks[len(webhooks)-1])
-		}
-		b := ServeWith(t, env, slices.Concat([]string{Binary(t)}, args))
-		args, env = r.commandOf(pod, pod.Containers[1], strings.NewReplacer())
-		b.FeedWith(append(env, "KUBECONFIG="+r.kubeconfigOf(pod)), slices.Concat([]string{Binary(t)}, args))
-		WaitOK(t, b.URL+pod.Containers[0].ReadinessProbe.HTTPGet.Path)
-		WaitOK(t, b.URL+pod.Containers[0].LivenessProbe.HTTPGet.Path)
-		r.Replicas, extenders = append(r.Replicas, b), append(extenders, strings.TrimPrefix(b.URL, "http://"))
+	b := ServeWith(t, env, args)
+	b.webhookAddress = webhook
+
+	args, env = r.commandOf(pod, pod.Containers[1], strings.NewReplacer())
+	if w.Kind == "Service" {
+		env = append(env, fmt.Sprintf("K_REVISION=%s-%05d", w.Metadata.Name, w.Metadata.Generation))
 	}
-	r.extender.setBackends(extenders)
-	r.webhook.setBackends(webhooks)
+	b.FeedWith(append(env, "KUBECONFIG="+r.kubeconfigOf(pod)), args)
+	WaitOK(t, b.URL+pod.Containers[0].ReadinessProbe.HTTPGet.Path)
+	WaitOK(t, b.URL+pod.Containers[0].LivenessProbe.HTTPGet.Path)
+	r.setReplicas(append(r.Replicas, b))
+	return b
 }
 
-func (r *Release) startSchedulers(w workload, berthURL string) {
-	t, pod := r.c.T, w.Spec.Template.Spec
+// RemoveReplica deletes one of berth's pods. It does not wait out a preStop hook, which Knative does not allow.
+func (r *Release) RemoveReplica(b *Berth) {
+	r.setReplicas(slices.DeleteFunc(slices.Clone(r.Replicas), func(other *Berth) bool { return other == b }))
+	terminate(b.Function, b.Sidecar)
+	b.RemoveQueueProxy()
+}
+
+func (r *Release) setReplicas(replicas []*Berth) {
+	r.Replicas = replicas
+	r.Extender.Select(replicas...)
+	r.webhook.selectBy(replicas, func(b *Berth) string { return b.webhookAddress })
+}
+
+// ownAddresses has the URL of each of the release's Services, which a model stands in for.
+func (r *Release) ownAddresses() (replacements []string) {
+	r.c.T.Helper()
+	names := r.c.Kubectl("get", "services", "--namespace", r.namespace, "--selector", r.selector(), "--output=jsonpath={.items[*].metadata.name}")
+	for _, name := range append(strings.Fields(names.Expect(r.c.T, 0).Stdout), r.berths().Metadata.Name) {
+		replacements = append(replacements, fmt.Sprintf("http://%s.%s.svc", name, r.namespace), r.Extender.URL())
+	}
+	return replacements
+}
+
+func (r *Release) addScheduler(pod corev1.PodSpec) {
+	t, edits := r.c.T, r.ownAddresses()
 	t.Helper()
+	for _, container := range pod.Containers[1:] {
+		args, env := r.commandOf(pod, container, strings.NewReplacer(edits...))
+		relay := relayWith(t, env, append(args, "--metrics-listen", FreeAddress(t)))
+		r.Relays, edits = append(r.Relays, relay), []string{"http://127.0.0.1:9254", relay.URL}
+	}
 	// Outside a pod, the way to the API server must be in the file.
 	kubeconfig := r.kubeconfigOf(pod)
-	edit := strings.NewReplacer(berthURL, r.URL, "leaderElection:", fmt.Sprintf("clientConnection: {kubeconfig: %q}\nleaderElection:", kubeconfig))
-	for range w.Spec.Replicas {
-		args, env := r.commandOf(pod, pod.Containers[0], edit)
-		_, port, _ := net.SplitHostPort(FreeAddress(t))
-		r.Schedulers = append(r.Schedulers, Spawn(t, env, slices.Concat([]string{Program(t, pod.Containers[0].Command[0])}, args, []string{
-			"--bind-address=127.0.0.1", "--secure-port", port, "--authentication-kubeconfig", kubeconfig, "--authorization-kubeconfig", kubeconfig,
-		})...))
-	}
+	edits = append(edits, "leaderElection:", fmt.Sprintf("clientConnection: {kubeconfig: %q}\nleaderElection:", kubeconfig))
+	args, env := r.commandOf(pod, pod.Containers[0], strings.NewReplacer(edits...))
+	_, port, _ := net.SplitHostPort(FreeAddress(t))
+	r.Schedulers = append(r.Schedulers, Spawn(t, env, append(args,
+		"--bind-address=127.0.0.1", "--secure-port", port, "--authentication-kubeconfig", kubeconfig, "--authorization-kubeconfig", kubeconfig,
+	)...))
 }
 
-// commandOf is a container's arguments and variables, with its mounts written, after an edit, to temporary folders.
-func (r *Release) commandOf(pod corev1.PodSpec, container corev1.Container, edit *strings.Replacer) (args, env []string) {
-	t := r.c.T
-	t.Helper()
-	var moved []string
-	for _, mount := range container.VolumeMounts {
-		dir := t.TempDir()
-		moved = append(moved, mount.MountPath+"/", dir+"/")
-		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		for name, content := range r.filesOf(volume) {
-			Must(t, os.WriteFile(filepath.Join(dir, name), []byte(edit.Replace(content)), 0o600))
-		}
-	}
-	move := strings.NewReplacer(moved...).Replace
-	for _, arg := range container.Args {
-		args = append(args, move(arg))
-	}
-	for _, variable := range container.Env {
-		env = append(env, variable.Name+"="+move(variable.Value))
-	}
-	return args, env
-}
-
-func (r *Release) filesOf(volume corev1.Volume) map[string]string {
-	t, core := r.c.T, r.c.Client.CoreV1()
-	t.Helper()
-	if volume.ConfigMap != nil {
-		configMap, err := core.ConfigMaps(r.namespace).Get(t.Context(), volume.ConfigMap.Name, metav1.GetOptions{})
-		Must(t, err)
-		return configMap.Data
-	}
-	secret, err := core.Secrets(r.namespace).Get(t.Context(), volume.Secret.SecretName, metav1.GetOptions{})
-	Must(t, err)
-	files := map[string]string{}
-	for name, content := range secret.Data {
-		files[name] = string(content)
-	}
-	return files
-}
-
-func (r *Release) kubeconfigOf(pod corev1.PodSpec) string {
-	r.c.T.Helper()
-	return r.c.KubeconfigOf(r.namespace, pod.ServiceAccountName)
-}
-
-// KubeconfigOf writes a kubeconfig for a service account, and returns its path.
-func (c *Cluster) KubeconfigOf(namespace, account string) string {
-	c.T.Helper()
-	token, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(c.T.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	Must(c.T, err)
-	return c.KubeconfigFor(token.Status.Token)
-}
-
-// connectWebhook makes the webhook's Service a name for loopback. The API server still
+// ConnectWebhook makes the webhook's Service a name for loopback. The API server still
 // checks the certificate against the chart's caBundle and the Service's DNS name.
-func (r *Release) connectWebhook() {
+func (r *Release) ConnectWebhook() {
 	t, configurations := r.c.T, r.c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
 	t.Helper()
 	list, err := configurations.List(t.Context(), metav1.ListOptions{LabelSelector: r.selector()})
 	Must(t, err)
-	configuration := &list.Items[0]
-	for _, webhook := range configuration.Webhooks {
-		reference := webhook.ClientConfig.Service
-		reference.Port = new(int32(r.webhook.Addr().(*net.TCPAddr).Port))
-		_, err = r.c.Client.CoreV1().Services(reference.Namespace).Patch(t.Context(), reference.Name, types.MergePatchType,
-			[]byte(`{"spec":{"type":"ExternalName","externalName":"127.0.0.1"}}`), metav1.PatchOptions{})
+	_, port, _ := net.SplitHostPort(r.webhook.Address)
+	number, _ := strconv.Atoi(port)
+	for _, configuration := range list.Items {
+		for _, webhook := range configuration.Webhooks {
+			reference := webhook.ClientConfig.Service
+			reference.Port = new(int32(number))
+			_, err = r.c.Client.CoreV1().Services(reference.Namespace).Patch(t.Context(), reference.Name, types.MergePatchType,
+				[]byte(`{"spec":{"type":"ExternalName","externalName":"127.0.0.1"}}`), metav1.PatchOptions{})
+			Must(t, err)
+		}
+		_, err = configurations.Update(t.Context(), &configuration, metav1.UpdateOptions{})
 		Must(t, err)
 	}
-	_, err = configurations.Update(t.Context(), configuration, metav1.UpdateOptions{})
-	Must(t, err)
 }
 
 // WaitRouting waits until every replica routes, and the API server has a storage pod routed.
@@ -229,8 +232,7 @@ func (r *Release) WaitRouting() {
 // KillBerth ends both containers of every replica at once.
 func (r *Release) KillBerth() {
 	for _, b := range r.Replicas {
-		b.Function.Kill()
-		b.Sidecar.Kill()
+		b.Kill()
 	}
 }
 
@@ -249,6 +251,9 @@ func (r *Release) RestartBerth() {
 		b.Sidecar.Start()
 	}
 	r.WaitRouting()
+	for _, relay := range r.Relays {
+		relay.WaitState("relaying")
+	}
 }
 
 // SchedulerFor is the schedulerName that a pod would have if it were created now.

@@ -3,29 +3,50 @@ package cluster
 import (
 	"io"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
 
-// A service is a model of a Service's cluster IP. It passes each connection, as bytes, to the next
-// of its backends that takes it, and drops the connection if none does.
-type service struct {
-	net.Listener
+// The shipped Deployments' readiness probes.
+const (
+	probePeriod   = 2 * time.Second
+	probeTimeout  = time.Second
+	probeFailures = 3
+)
 
-	// mu guards backends, which are in the order of their turns.
-	mu       sync.Mutex
-	backends []string
+// A Service is a model of a cluster IP. It passes each connection, as bytes, to one of its ready endpoints, and tries no
+// other if that one is dead. Connections stay open when their endpoint leaves. Replicas are probed as a kubelet would.
+type Service struct {
+	// Address is its HOST:PORT.
+	Address string
+	cut     atomic.Bool
+
+	// mu guards the rest, and the endpoints' fields.
+	mu sync.Mutex
+	// endpoints are in the order of their turns. With favoured set, they take no turns, so the first gets every connection.
+	endpoints []*endpoint
+	favoured  bool
+	open      map[net.Conn]bool
 }
 
-func newService(t testing.TB) *service {
+type endpoint struct {
+	address string
+	// replica is probed, unless it is nil.
+	replica  *Berth
+	failures int
+}
+
+func newService(t testing.TB) *Service {
 	t.Helper()
 	listener, err := net.Listen("tcp", FreeAddress(t))
 	Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	s := &service{Listener: listener}
+	s := &Service{Address: listener.Addr().String(), open: map[net.Conn]bool{}}
 	go func() {
 		for {
 			caller, err := listener.Accept()
@@ -35,63 +56,146 @@ func newService(t testing.TB) *service {
 			go s.pass(caller)
 		}
 	}()
+	go func() {
+		for ticks := time.Tick(probePeriod); t.Context().Err() == nil; <-ticks {
+			s.probe()
+		}
+	}()
 	return s
 }
 
-// ServiceOf returns the URL of a Service whose replicas are probed as the shipped Deployments' are: every 2 s,
-// and out after three failures. A new connection always goes to the first replica that is still in.
-func ServiceOf(t testing.TB, replicas ...*Berth) string {
+// ServiceOf puts a Service in front of the replicas.
+func ServiceOf(t testing.TB, replicas ...*Berth) *Service {
 	t.Helper()
-	s, failures := newService(t), make([]int, len(replicas))
-	probe := func() {
-		var chosen []string
-		for i, replica := range slices.Backward(replicas) {
-			failures[i]++
-			if _, err := Fetch(replica.URL+"/health/readiness", nil); err == nil {
-				failures[i] = 0
-			}
-			if failures[i] < 3 {
-				chosen = []string{strings.TrimPrefix(replica.URL, "http://")}
-			}
-		}
-		s.setBackends(chosen)
-	}
-	probe()
-	go func() {
-		for ticks := time.Tick(2 * time.Second); t.Context().Err() == nil; <-ticks {
-			probe()
-		}
-	}()
-	return "http://" + s.Addr().String()
+	s := newService(t)
+	s.Select(replicas...)
+	return s
 }
 
-func (s *service) setBackends(addresses []string) {
+// URL is for callers.
+func (s *Service) URL() string { return "http://" + s.Address }
+
+// Select makes the replicas the only endpoints.
+func (s *Service) Select(replicas ...*Berth) {
+	s.selectBy(replicas, (*Berth).front)
+}
+
+func (s *Service) selectBy(replicas []*Berth, address func(*Berth) string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.backends = addresses
+	s.endpoints, s.favoured = nil, false
+	for _, replica := range replicas {
+		s.endpoints = append(s.endpoints, &endpoint{address: address(replica), replica: replica})
+	}
 }
 
-func (s *service) nextTurn() []string {
+// Favour closes every connection, and gives all new ones to the replica for as long as it is ready. That is the worst luck that a caller can have.
+func (s *Service) Favour(replica *Berth) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.backends) > 1 {
-		s.backends = slices.Concat(s.backends[1:], s.backends[:1])
+	others := slices.DeleteFunc(slices.Clone(s.endpoints), func(e *endpoint) bool { return e.replica == replica })
+	s.endpoints, s.favoured = append([]*endpoint{{address: replica.front(), replica: replica}}, others...), true
+	for caller := range s.open {
+		_ = caller.Close()
 	}
-	return s.backends
 }
 
-func (s *service) pass(caller net.Conn) {
-	defer caller.Close()
-	for _, address := range s.nextTurn() {
-		backend, err := net.Dial("tcp", address)
-		if err != nil {
+// StopProbing leaves every endpoint in, as when the node of one is cut off with its kubelet. They take turns again.
+func (s *Service) StopProbing() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.favoured = false
+	for _, e := range s.endpoints {
+		e.replica = nil
+	}
+}
+
+// Cut has the Service swallow all bytes from now on.
+func (s *Service) Cut() { s.cut.Store(true) }
+
+// Link is a way to the API server that a test can Cut, and the path of an administrator's kubeconfig that uses it.
+func (c *Cluster) Link() (link *Service, kubeconfig string) {
+	c.T.Helper()
+	link = newService(c.T)
+	link.mu.Lock()
+	defer link.mu.Unlock()
+	link.endpoints = []*endpoint{{address: c.address}}
+	return link, c.kubeconfigThrough(link.Address)
+}
+
+var prober = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: probeTimeout}
+
+func (s *Service) probe() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.endpoints {
+		if e.replica == nil {
 			continue
 		}
-		go func() {
-			defer backend.Close()
-			_, _ = io.Copy(backend, caller)
-		}()
-		_, _ = io.Copy(caller, backend)
+		go func(url string) {
+			resp, err := prober.Get(url)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			e.failures++
+			if err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK {
+				e.failures = 0
+			}
+		}(e.replica.URL + "/health/readiness")
+	}
+}
+
+// connect is empty if no endpoint is ready.
+func (s *Service) connect(caller net.Conn) (address string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open[caller] = true
+	i := slices.IndexFunc(s.endpoints, func(e *endpoint) bool { return e.failures < probeFailures })
+	if i < 0 {
+		return ""
+	}
+	address = s.endpoints[i].address
+	if !s.favoured {
+		s.endpoints = slices.Concat(s.endpoints[i+1:], s.endpoints[:i+1])
+	}
+	return address
+}
+
+func (s *Service) disconnect(caller net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.open, caller)
+	_ = caller.Close()
+}
+
+func (s *Service) pass(caller net.Conn) {
+	defer s.disconnect(caller)
+	backend, err := net.Dial("tcp", s.connect(caller))
+	if err != nil {
 		return
 	}
+	go func() {
+		defer backend.Close()
+		_, _ = io.Copy(wire{backend, &s.cut}, caller)
+	}()
+	_, _ = io.Copy(wire{caller, &s.cut}, backend)
+}
+
+type wire struct {
+	to  io.Writer
+	cut *atomic.Bool
+}
+
+func (w wire) Write(data []byte) (int, error) {
+	if w.cut.Load() {
+		return len(data), nil
+	}
+	return w.to.Write(data)
+}
+
+// front is the HOST:PORT at which a Service reaches the replica.
+func (b *Berth) front() string {
+	if b.queueProxy != nil {
+		return b.queueProxyAddress
+	}
+	return strings.TrimPrefix(b.URL, "http://")
 }
