@@ -1,0 +1,128 @@
+package tests
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/berth/berth/tests/internal/cluster"
+)
+
+func chartToken(c *Cluster) string {
+	c.T.Helper()
+	return c.Kubectl("get", "secret", "berth-token", "--namespace=berth-system", "--output=go-template={{.data.token | base64decode}}").Expect(c.T, 0).Stdout
+}
+
+func TestChartUpgradesFromTheLastRelease(t *testing.T) {
+	c := start(t)
+	c.AddNodes(splitNodes()...)
+	c.Schedule(Scheduler{})
+	c.Provision(quick)
+	c.Helm("install", "berth", Earlier(t, "config/chart"), "--namespace=berth-system", "--create-namespace", chartImage).Expect(t, 0)
+	release := c.RunRelease("berth", "berth-system")
+	oldOwner, oldFollower := ownerFirst(t, release.Replicas)
+
+	// The new relay meets old replicas, a new follower an old owner, and an old follower a new owner.
+	c.Helm(chartArgs("upgrade", "--reuse-values")...).Expect(t, 0, "berth does not ask its callers for a token")
+	token := chartToken(c)
+	release.ConnectWebhook()
+	release.RollSchedulers()
+	addSplitPods(c, "ssd", 6)
+	stir(c)
+	added := release.AddReplica()
+	release.Extender.Favour(added)
+	expectStoragePodPlaced(t, c, time.Now())
+	oldFollower.Kill()
+	release.RemoveReplica(oldOwner)
+	added.WaitMetric(1, "berth_ledger_owner")
+	oldFollower.Recover()
+	release.Extender.Favour(oldFollower)
+	expectStoragePodPlaced(t, c, time.Now())
+	release.RollReplicas()
+
+	// Now that the scheduler sends the token, the next upgrade has berth ask for it.
+	c.Helm(chartArgs("upgrade", "--reuse-values")...).Expect(t, 0)
+	equal(t, "the token is kept", chartToken(c), token)
+	release.Roll()
+	if _, err := Fetch(release.Extender.URL()+"/ledger", nil); err == nil || !strings.Contains(err.Error(), "401") {
+		t.Errorf("a call without the token gives %v", err)
+	}
+	expectStoragePodPlaced(t, c, time.Now())
+	expectNoSplitVolume(t, c)
+
+	c.Helm("uninstall", "berth", "--namespace=berth-system").Expect(t, 0)
+	expectNothingLeft(c)
+}
+
+// No Knative controller runs here. The test does its part: it keeps an old revision's pods, and makes a Service that its Route owns.
+func TestChartUpgradesOnKnativeAndLeavesIt(t *testing.T) {
+	c := start(t)
+	c.AddKind("serving.knative.dev", "Service", "Namespaced")
+	c.AddNodes(splitNodes()...)
+	c.Provision(quick)
+	c.StartController("garbage-collector-controller")
+	release := installChart(c, "--set=knative.enabled=true")
+	addKnativesService := func() {
+		uid := c.Kubectl("get", "services.serving.knative.dev/berth", "--namespace=berth-system", "--output=jsonpath={.metadata.uid}").Expect(t, 0).Stdout
+		c.Kubectl("create", "-f", WriteFile(t, "service.yaml", fmt.Sprintf(`
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth
+  namespace: berth-system
+  ownerReferences: [{apiVersion: serving.knative.dev/v1, kind: Service, name: berth, uid: %s, controller: true}]
+spec: {type: ExternalName, externalName: gateway.example.com}`, uid))).Expect(t, 0)
+	}
+	addKnativesService()
+	upgrade := func(values string) {
+		c.Helm(chartArgs("upgrade", "--reuse-values", "--set", values)...).Expect(t, 0)
+	}
+
+	upgrade("settings.capacity-lag=20s")
+	old := slices.Clone(release.Replicas)
+	added := release.AddReplica()
+	added.WaitMetric(1, "berth_ledger_owner")
+	equal(t, "the owner", owner(t, release.Replicas).URL, added.URL)
+	equal(t, "it has the old owner's holds", strings.Contains(added.Function.Log(), "took over the previous owner's holds"), true)
+	release.RemoveReplica(old[0])
+
+	upgrade("knative.enabled=false")
+	expectServices(c, "berth-extender berth-webhook")
+	release.Roll()
+	expectStoragePodPlaced(t, c, time.Now())
+	upgrade("knative.enabled=false")
+	expectServices(c, "berth berth-extender berth-webhook")
+
+	upgrade("knative.enabled=true")
+	addKnativesService()
+	release.Roll()
+	expectServices(c, "berth berth-webhook")
+	expectStoragePodPlaced(t, c, time.Now())
+}
+
+func expectServices(c *Cluster, want string) {
+	c.T.Helper()
+	Eventually(c.T, func() error {
+		if got := c.Kubectl("get", "services", "--namespace=berth-system", "--output=jsonpath={.items[*].metadata.name}").Stdout; got != want {
+			return fmt.Errorf("the Services are %q, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+// The pods of the first release outlive it, and can make their Leases again.
+func TestChartInstallsStraightAfterAnUninstall(t *testing.T) {
+	c := start(t)
+	c.AddNodes(splitNodes()...)
+	c.Provision(quick)
+	release := installChart(c)
+	c.Helm("uninstall", "berth", "--namespace=berth-system").Expect(t, 0)
+	for _, name := range []string{"berth", chartScheduler} {
+		c.Apply(fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: berth-system, name: %s}}`, name))
+	}
+	c.Helm(chartArgs("install")...).Expect(t, 0)
+	release.Roll()
+	expectStoragePodPlaced(t, c, time.Now())
+}
