@@ -1,4 +1,4 @@
-# The extender's routes have no authentication. This policy is what guards them.
+# Unless extender-token-file is set, this policy is all that guards the extender's routes.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +31,35 @@ type race struct {
 	kubeconfig string
 }
 
+func markRacing(pod *corev1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, "racing", "true") }
+
+// watchBindings returns a function that waits until count pods with markRacing's label are bound, and tells when each was.
+func watchBindings(b *testing.B, c *Cluster, count int) func() map[string]time.Time {
+	// The API server ends a watch that falls behind, and an informer carries on from there.
+	watching, stop := context.WithTimeout(b.Context(), 10*time.Minute)
+	placed := coreinformers.NewFilteredPodInformer(c.Client, metav1.NamespaceDefault, 0, nil, func(o *metav1.ListOptions) {
+		o.FieldSelector, o.LabelSelector = "spec.nodeName!=", "racing"
+	})
+	bound, all := map[string]time.Time{}, make(chan struct{})
+	_, err := placed.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(pod any) {
+		if bound[pod.(*corev1.Pod).Name] = time.Now(); len(bound) == count {
+			close(all)
+		}
+	}})
+	Must(b, err)
+	go placed.RunWithContext(watching)
+	cache.WaitForCacheSync(watching.Done(), placed.HasSynced)
+	return func() map[string]time.Time {
+		defer stop()
+		select {
+		case <-all:
+		case <-watching.Done():
+			b.Fatalf("%d of %d pods were bound", len(placed.GetStore().ListKeys()), count)
+		}
+		return bound
+	}
+}
+
 // rate is the pods bound a second, once the first tenth are.
 func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float64 {
 	if !r.sampled {
@@ -38,36 +69,14 @@ func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float6
 	defer scheduler.Kill()
 	// The scheduler is held still while the pods are made, so that making them is not measured.
 	scheduler.Signal(syscall.SIGSTOP)
-	pods := Pods("app", r.pods, r.pod, func(_ int, pod *Pod) {
-		pod.Edit = func(pod *corev1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, "racing", "true") }
-	})
+	pods := Pods("app", r.pods, r.pod, func(_ int, pod *Pod) { pod.Edit = markRacing })
 	c.AddPods(pods...)
 	if berth != nil {
 		berth.WaitMetric(float64(r.running+r.pods), "berth_snapshot_objects", `"Pod"`)
 	}
-	// The API server ends a watch that falls behind, and an informer carries on from there.
-	watching, stop := context.WithTimeout(b.Context(), 10*time.Minute)
-	defer stop()
-	placed := coreinformers.NewFilteredPodInformer(c.Client, metav1.NamespaceDefault, 0, nil, func(o *metav1.ListOptions) {
-		o.FieldSelector, o.LabelSelector = "spec.nodeName!=", "racing"
-	})
-	times := make(chan time.Time, r.pods)
-	_, err := placed.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { times <- time.Now() }})
-	Must(b, err)
-	go placed.RunWithContext(watching)
-	cache.WaitForCacheSync(watching.Done(), placed.HasSynced)
+	bindings := watchBindings(b, c, r.pods)
 	scheduler.Signal(syscall.SIGCONT)
-
-	var bound []time.Time
-	for len(bound) < r.pods {
-		select {
-		case at := <-times:
-			bound = append(bound, at)
-		case <-watching.Done():
-			b.Fatalf("%d of %d pods were bound", len(bound), r.pods)
-		}
-	}
-	stop()
+	bound := slices.SortedFunc(maps.Values(bindings()), time.Time.Compare)
 	c.DeletePods(pods...)
 	c.WaitProvisioned()
 	bound = bound[r.pods/10:]
