@@ -58,7 +58,7 @@ func (r *relay) handle(verb engine.Verb) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		request := newSpool(req.ContentLength)
 		defer request.close()
-		if _, err := io.Copy(request, http.MaxBytesReader(w, req.Body, maxBodyBytes)); err != nil {
+		if err := request.fill(http.MaxBytesReader(w, req.Body, maxBodyBytes)); err != nil {
 			r.refuse(w, fmt.Errorf("the body cannot be read or kept: %w", err))
 			return
 		}

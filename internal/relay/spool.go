@@ -21,7 +21,7 @@ func newSpool(size int64) *spool {
 	if size < 0 || size > spoolMemory {
 		return &spool{}
 	}
-	return &spool{memory: make([]byte, 0, size)}
+	return &spool{memory: make([]byte, 0, size+bytes.MinRead)}
 }
 
 func (s *spool) Write(p []byte) (n int, err error) {
@@ -37,6 +37,17 @@ func (s *spool) Write(p []byte) (n int, err error) {
 	}
 	s.size += int64(n)
 	return n, err
+}
+
+// fill reads a whole body into a new spool. One that fits in memory needs no buffer but its own.
+func (s *spool) fill(body io.Reader) error {
+	buffer := bytes.NewBuffer(s.memory)
+	size, err := buffer.ReadFrom(io.LimitReader(body, spoolMemory))
+	s.memory, s.size = buffer.Bytes(), size
+	if err == nil && size == spoolMemory {
+		_, err = io.Copy(s, body)
+	}
+	return err
 }
 
 func (s *spool) moveToFile() (err error) {

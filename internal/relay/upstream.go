@@ -43,6 +43,7 @@ func newUpstream(url string, bearer *token.File) *upstream {
 	return &upstream{url, bearer, token.Transport{Transport: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableCompression: true,
 		IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 4,
+		WriteBufferSize: 64 << 10, ReadBufferSize: 64 << 10, // A call then takes one write and one read.
 	}}}
 }
 
@@ -165,7 +166,7 @@ func (u *upstream) send(ctx context.Context, r request) (answer, error) {
 	}
 	defer resp.Body.Close()
 	a := answer{resp.StatusCode, resp.Header, newSpool(resp.ContentLength)}
-	if _, err := io.Copy(a.body, http.MaxBytesReader(nil, resp.Body, 2*maxBodyBytes)); err != nil {
+	if err := a.body.fill(http.MaxBytesReader(nil, resp.Body, 2*maxBodyBytes)); err != nil {
 		a.body.close()
 		return answer{}, err
 	}
