@@ -69,11 +69,11 @@ func stir(c *Cluster) {
 }
 
 // pair is two replicas behind a Service, the ledger's owner first.
-func pair(t *testing.T, c *Cluster, env ...string) (first, second *Berth, service *Service) {
+func pair(t *testing.T, c *Cluster) (first, second *Berth, service *Service) {
 	t.Helper()
-	first = c.Berth(append(env, lease)...)
+	first = c.Berth(lease)
 	owner(t, []*Berth{first})
-	second = c.Berth(append(env, lease)...)
+	second = c.Berth(lease)
 	return first, second, ServiceOf(t, first, second)
 }
 

@@ -45,7 +45,7 @@ func bringUpLoopback() error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(socket)
+	defer os.NewFile(uintptr(socket), "socket").Close()
 	up, _ := unix.NewIfreq("lo") // Only a long name fails.
 	up.SetUint16(unix.IFF_UP)
 	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, up); err != nil {
