@@ -45,7 +45,7 @@ var errNoToken = &refusal{http.StatusUnauthorized, "the token is missing or wron
 // authorize turns a caller without the token away before any of its body is read.
 func (s *service) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.token.Accepts(r.Header.Get("Authorization"), isForwarded(r)) {
+		if s.token.Accepts(r.Header.Get("Authorization"), isForwarded(r) || r.Header.Get(relay.RelayedHeader) != "") {
 			next.ServeHTTP(w, r)
 			return
 		}

@@ -110,6 +110,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 	if s.Telemetry, err = telemetry.Start(ctx, "berth", loaded.LogLevel); err != nil {
 		return nil, err
 	}
+	s.token.WarnIn(s.Log)
 	s.warn(loaded.Warnings)
 	if options.Snapshot != nil {
 		s.engine.Apply(engine.Sync(options.Snapshot)...)

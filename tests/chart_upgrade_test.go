@@ -126,3 +126,14 @@ func TestChartInstallsStraightAfterAnUninstall(t *testing.T) {
 	release.Roll()
 	expectStoragePodPlaced(t, c, time.Now())
 }
+
+func TestChartKeepsItsTokenWhenSecretsAreNamed(t *testing.T) {
+	c := start(t)
+	c.Helm(chartArgs("install", "--create-namespace")...).Expect(t, 0)
+	token := chartToken(c)
+	for _, values := range []string{"token.secretName=berth-token", "webhook.secretName=own,webhook.annotations.inject=ca"} {
+		c.Helm(chartArgs("upgrade", "--set", values)...).Expect(t, 0)
+		equal(t, "the token with "+values, chartToken(c), token)
+		c.Kubectl("get", "deployment/berth", "--namespace=berth-system", "--output=yaml").Expect(t, 0, "BERTH_EXTENDER_TOKEN_FILE")
+	}
+}

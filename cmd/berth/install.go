@@ -20,7 +20,7 @@ func schedulerConfigCommand() *cobra.Command {
 	var options doctor.SchedulerOptions
 	flags := cmd.Flags()
 	flags.StringVar(&options.URL, "url", "", "`URL` at which kube-scheduler reaches berth")
-	flags.BoolVar(&options.EveryPod, "every-pod", false, "show berth every pod, and go on without it while it is down")
+	flags.BoolVar(&options.EveryPod, "every-pod", false, "show berth every pod; without --relay, go on without it when a call fails")
 	flags.BoolVar(&options.Relay, "relay", false, "the URL is a relay's, which decides what happens while berth is down")
 	flags.BoolVar(&options.SameNode, "same-node", false, "add the entry that keeps CI jobs beside their runners")
 	flags.StringVar(&options.Name, "scheduler-name", "", "`name` of a second scheduler, which shows berth every pod")

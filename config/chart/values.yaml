@@ -57,7 +57,7 @@ token:
   # a second scheduler, but on an upgrade only once that scheduler sends the token.
   required: auto
   # A Secret of your own with the key "token", in place of the one that Helm makes.
-  # If you set webhook.secretName, set this too: Helm then makes none unless required is true.
+  # If you set webhook.secretName, set this too: a new install then gets none unless required is true.
   secretName: ""
 
 routing:

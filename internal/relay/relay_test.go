@@ -201,3 +201,9 @@ func TestProbeBelievesReadinessOnlyOfABerthThatSaysNoMore(t *testing.T) {
 		}
 	}
 }
+
+func TestRelayIsNoUpstream(t *testing.T) {
+	var r *relay
+	r = relayTo(t, forever, func(w http.ResponseWriter, req *http.Request) { r.routes(http.NotFoundHandler()).ServeHTTP(w, req) })
+	r.expect(t, "/predicate", storagePod, http.StatusOK, "upstream must be berth's own URL")
+}

@@ -65,6 +65,7 @@ func newRelay(ctx context.Context, s *settings.Settings, t *telemetry.Telemetry)
 	if err != nil {
 		return nil, err
 	}
+	bearer.WarnIn(t.Log)
 	r := &relay{upstream: newUpstream(s.Upstream, bearer), outage: &outage{grace: s.OutageGrace}, log: t.Log, failed: make(chan struct{}, 1)}
 	return r, r.startMetrics(ctx, t.Meter)
 }
@@ -75,7 +76,16 @@ func (r *relay) routes(metrics http.Handler) http.Handler {
 	for _, verb := range []engine.Verb{engine.Predicate, engine.Prioritize, engine.Preempt, engine.SameNode} {
 		mux.Handle("POST /"+string(verb), r.handle(verb))
 	}
-	return mux
+	mux.HandleFunc("GET /ledger", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "this is a relay, which has no ledger: use berth's own URL", http.StatusNotFound)
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get(RelayedHeader) != "" {
+			http.Error(w, "this is a relay: upstream must be berth's own URL", http.StatusLoopDetected)
+			return
+		}
+		mux.ServeHTTP(w, req)
+	})
 }
 
 // openRoutes has health that does not depend on berth, whose outage is when the relay is needed.

@@ -155,6 +155,7 @@ func (u *upstream) send(ctx context.Context, r request) (answer, error) {
 	if r.header != nil {
 		req.Header = r.header.Clone()
 	}
+	req.Header.Set(RelayedHeader, "true")
 	if r.body.size > 0 {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(r.body.reader()), nil }
 		req.Body, req.ContentLength = io.NopCloser(r.body.reader()), r.body.size

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/berth/berth/internal/text"
 )
 
@@ -49,6 +51,7 @@ func Read(setting, path string) (string, error) {
 // for a while longer, so that the two ends can change in either order. A nil File is no token.
 type File struct {
 	path string
+	log  *zap.Logger
 
 	// mu guards the fields below, which hold Authorization headers.
 	mu                sync.Mutex
@@ -56,6 +59,8 @@ type File struct {
 	replaced          time.Time
 	// schedulerMoved is set once a scheduler has shown the current token.
 	schedulerMoved bool
+	// unreadable is set while the file has no good token.
+	unreadable bool
 }
 
 const setting = "extender-token-file"
@@ -66,14 +71,26 @@ func Open(path string) (*File, error) {
 	if header == "" {
 		return nil, err
 	}
-	return &File{path: path, current: header}, nil
+	return &File{path: path, log: zap.NewNop(), current: header}, nil
 }
 
-// headers has the newest first. It keeps the last good token while the file is missing or empty.
+// WarnIn has a file that turns bad reported in the log. Call it before the File is used.
+func (f *File) WarnIn(log *zap.Logger) {
+	if f != nil {
+		f.log = log
+	}
+}
+
+// headers has the newest first. It keeps the last good token while the file has none.
 func (f *File) headers() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if header, err := Read(setting, f.path); err == nil && header != f.current {
+	header, err := Read(setting, f.path)
+	if err != nil && !f.unreadable {
+		f.log.Warn("the token file is bad, so its last good token stays in use; mend it before the next restart", zap.Error(err))
+	}
+	f.unreadable = err != nil
+	if err == nil && header != f.current {
 		f.current, f.previous, f.replaced, f.schedulerMoved = header, f.current, time.Now(), false
 	}
 	if f.previous == "" || time.Since(f.replaced) > overlap {
@@ -83,15 +100,15 @@ func (f *File) headers() []string {
 }
 
 // Accepts reports whether a request with this Authorization header may be served. The replaced token
-// stops counting as soon as a scheduler uses the new one, except between replicas, whose files may still differ.
-func (f *File) Accepts(header string, fromReplica bool) bool {
+// stops counting as soon as a scheduler uses the new one, except from berth's other replicas and relays, whose files may still differ.
+func (f *File) Accepts(header string, fromPeer bool) bool {
 	if f == nil {
 		return true
 	}
 	valid := f.headers()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.schedulerMoved && !fromReplica {
+	if f.schedulerMoved && !fromPeer {
 		valid = valid[:1]
 	}
 	return slices.ContainsFunc(valid, func(valid string) bool { return equal(header, valid) })

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 )
 
 func write(t *testing.T, path, content string) {
@@ -68,4 +71,19 @@ func TestReplacedTokenCountsForAWhile(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFileThatTurnsBadIsReportedOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	write(t, path, "a")
+	f, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	core, logs := observer.New(zap.WarnLevel)
+	f.WarnIn(zap.New(core))
+	write(t, path, "two words")
+	if !f.Accepts("Bearer a", false) || f.Accepts("Bearer two words", false) || logs.Len() != 1 {
+		t.Errorf("want the old token and one warning, got %v", logs.All())
+	}
 }

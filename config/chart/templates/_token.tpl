@@ -1,14 +1,20 @@
 {{/*
-The name of the Secret with the extender's token, or nothing. Whoever brings a certificate
-wants every rendering to be the same, so the chart then makes a token only if it is asked to.
+The name of the Secret with the extender's token, or nothing. Whoever brings a certificate wants every
+rendering to be the same, so the chart then makes a token only if it is asked to, or has one already.
 */}}
 {{- define "berth.tokenSecret" -}}
 {{- $token := .Values.token | default dict -}}
 {{- if $token.secretName -}}
 {{ $token.secretName }}
-{{- else if or (not .Values.webhook.secretName) (eq (toString $token.required) "true") -}}
+{{- else if or (not .Values.webhook.secretName) (eq (toString $token.required) "true") (include "berth.ownsToken" .) -}}
 {{ include "berth.name" . }}-token
 {{- end -}}
+{{- end }}
+
+{{/* "true" if the cluster has a token that this release has made. */}}
+{{- define "berth.ownsToken" -}}
+{{- $secret := lookup "v1" "Secret" .Release.Namespace (print (include "berth.name" .) "-token") -}}
+{{ if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $secret) .Release.Name }}true{{ end }}
 {{- end }}
 
 {{/*

@@ -1,5 +1,6 @@
 {{- $name := include "berth.tokenSecret" . }}
-{{- if and $name (not (.Values.token | default dict).secretName) }}
+{{- $stillUsed := and (eq $name (print (include "berth.name" .) "-token")) (include "berth.ownsToken" .) }}
+{{- if and $name (or (not (.Values.token | default dict).secretName) $stillUsed) }}
 # An upgrade keeps the token that the cluster has.
 apiVersion: v1
 kind: Secret
