@@ -69,6 +69,9 @@ func (s *service) apply(ctx context.Context, batch events.Batch) (wake bool) {
 		s.logOwner(batch.Owner)
 	}
 	s.engine.Apply(batch.Changes...)
+	if s.engine.KeepsRoom() {
+		s.roomKept.Send()
+	}
 	if takeOver {
 		s.background.Go(func() { s.takeOver(ctx, *batch.Owner, batch.News) })
 	}

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/internal/pace"
+
 	"github.com/berth/berth/pkg/events"
 )
 
@@ -42,8 +44,8 @@ type ownership struct {
 	// followed is set once another replica has been the owner.
 	followed bool
 	term     term
-	// changed is closed when the route may have changed. Calls wait for that until expected.
-	changed  chan struct{}
+	// changed is sent when the route may have changed. Calls wait for that until expected.
+	changed  pace.Broadcast
 	expected time.Time
 }
 
@@ -107,14 +109,7 @@ func (o *ownership) setOwner(now time.Time, owner *events.Owner) {
 	}
 	o.owner, o.since, o.unreachable.first = owner, now, time.Time{}
 	o.followed = o.followed || owner != nil && owner.Address != "" && !owner.Self
-	o.announce()
-}
-
-func (o *ownership) announce() {
-	if o.changed != nil {
-		close(o.changed)
-		o.changed = nil
-	}
+	o.changed.Send()
 }
 
 // tookOver ends the wait for the predecessor's holds, and if they came, the quiet time too.
@@ -128,7 +123,7 @@ func (o *ownership) tookOver(now time.Time, termID string, gotHolds bool) {
 		o.term.completeAt = now
 	}
 	o.expected = time.Time{}
-	o.announce()
+	o.changed.Send()
 }
 
 // handOver makes this replica follow a successor that names its term, whatever its own sidecar has
@@ -181,10 +176,7 @@ func (o *ownership) role(now time.Time) role { return o.route(now).role }
 func (o *ownership) route(now time.Time) route {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.changed == nil {
-		o.changed = make(chan struct{})
-	}
-	r := route{role: roleFallback, changed: o.changed, expected: o.expected}
+	r := route{role: roleFallback, changed: o.changed.Next(), expected: o.expected}
 	switch {
 	case o.owner == nil:
 		r.role = roleAlone

@@ -25,6 +25,7 @@ func (s *service) newRoutes() http.Handler {
 	}
 	mux.Handle("GET /ledger", s.authorize(s.shareLedger()))
 	mux.Handle("POST /"+handOverRoute, s.authorize(http.HandlerFunc(s.handOver)))
+	mux.Handle("GET "+relay.IdleRoute, s.authorize(http.HandlerFunc(s.awaitKeptRoom)))
 	mux.HandleFunc("GET /status", ok)
 	mux.HandleFunc("GET /health/liveness", func(w http.ResponseWriter, r *http.Request) {
 		s.engine.Ready() // Hangs, and so fails the probe, if the engine's lock is stuck.
@@ -50,7 +51,7 @@ func (s *service) authorize(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		if !isProbe(r) {
+		if !isProbe(r) && r.URL.Path != relay.IdleRoute {
 			s.refuse(w, r, errNoToken)
 			return
 		}

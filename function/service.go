@@ -55,6 +55,7 @@ type service struct {
 	deferrals deferrals
 	outages   *outages
 	collector resyncCollector
+	roomKept  pace.Broadcast
 	// heartbeat is the last one, or nil.
 	heartbeat atomic.Pointer[heartbeat]
 	// growth is nil while there is no fresh snapshot.

@@ -29,7 +29,12 @@ func members(d *jx.Decoder, visit func(key string) error) error {
 	})
 }
 
-func decoderOf(request *spool) *jx.Decoder { return jx.Decode(request.reader(), 32<<10) }
+func decoderOf(request *spool) *jx.Decoder {
+	if request.file == nil {
+		return jx.DecodeBytes(request.memory)
+	}
+	return jx.Decode(request.reader(), 32<<10)
+}
 
 func decode[T any](d *jx.Decoder) (value T, err error) {
 	raw, err := d.Raw()

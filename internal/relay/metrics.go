@@ -32,7 +32,7 @@ func (r *relay) startMetrics(ctx context.Context, meter metric.Meter) error {
 	}
 	r.calls = callCounter{calls}
 	// The series start at 0, so that an alert sees their first increase.
-	for _, result := range []outcome{answered, deferred, skipped, unchecked} {
+	for _, result := range []outcome{answered, idle, deferred, skipped, unchecked} {
 		calls.Add(ctx, 0, callLabels(engine.Predicate, result))
 	}
 	flag := map[bool]int64{true: 1}

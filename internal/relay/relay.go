@@ -12,7 +12,10 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
+
+	"github.com/berth/berth/pkg/object"
 
 	"go.uber.org/zap"
 
@@ -40,6 +43,9 @@ type relay struct {
 	answered pace.LastTime
 	// failed has the prober look at once.
 	failed chan struct{}
+	// idle is set while berth says that no room is kept. sawRunner is the last pod that asked for some.
+	idle      atomic.Bool
+	sawRunner pace.LastTime
 }
 
 // An outcome is what became of a call.
@@ -47,6 +53,8 @@ type outcome string
 
 const (
 	answered outcome = "answered"
+	// idle is for a call about which berth would have nothing to say.
+	idle outcome = "idle"
 	// deferred is for a pod that has to wait for berth.
 	deferred outcome = "deferred"
 	// skipped is for a call that can do without berth, and unchecked for one that has to.
@@ -62,19 +70,22 @@ func (r *relay) handle(verb engine.Verb) http.HandlerFunc {
 			r.refuse(w, fmt.Errorf("the body cannot be read or kept: %w", err))
 			return
 		}
-		status := r.outage.status(time.Now())
-		if status.State == Relaying {
-			if r.relay(req.Context(), w, verb, request) {
-				return
-			}
-			status = r.outage.status(time.Now())
+		pod, unreadable := podOf(request)
+		skip := unreadable == nil && r.canSkip(verb, pod)
+		if !skip && r.outage.status(time.Now()).State == Relaying && r.relay(req.Context(), w, verb, request) {
+			return
 		}
-		outcome, err := answerAlone(w, verb, request, status)
+		result, err := idle, unreadable
+		if skip {
+			err = pass(w, verb, request)
+		} else if err == nil {
+			result, err = answerAlone(w, verb, pod, request, r.outage.status(time.Now()))
+		}
 		if err != nil {
 			r.refuse(w, fmt.Errorf("the request cannot be read: %w", err))
 			return
 		}
-		r.calls.add(req.Context(), verb, outcome)
+		r.calls.add(req.Context(), verb, result)
 	}
 }
 
@@ -97,20 +108,21 @@ func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Ve
 }
 
 // answerAlone writes nothing if it fails. A pod that needs berth waits in any state but Passing.
-func answerAlone(w http.ResponseWriter, verb engine.Verb, request *spool, status Status) (outcome, error) {
-	pod, err := podOf(request)
-	if err != nil {
-		return "", err
+func answerAlone(w http.ResponseWriter, verb engine.Verb, pod *object.Pod, request *spool, status Status) (outcome, error) {
+	switch {
+	case !needsBerth(pod) || verb.Scores():
+		return skipped, pass(w, verb, request)
+	case status.State == Passing:
+		return unchecked, pass(w, verb, request)
 	}
-	answer, result := newSpool(-1), skipped
+	deferPod(w, verb, status)
+	return deferred, nil
+}
+
+// pass gives the answer that leaves everything to kube-scheduler, or else writes nothing.
+func pass(w http.ResponseWriter, verb engine.Verb, request *spool) (err error) {
+	answer := newSpool(0)
 	defer answer.close()
-	if needsBerth(pod) && !verb.Scores() {
-		result = unchecked
-	}
-	if result == unchecked && status.State != Passing {
-		deferPod(w, verb, status)
-		return deferred, nil
-	}
 	switch verb {
 	case engine.Predicate:
 		err = passNodes(answer, request)
@@ -122,7 +134,7 @@ func answerAlone(w http.ResponseWriter, verb engine.Verb, request *spool, status
 	if err == nil {
 		send(w, http.StatusOK, "application/json", answer)
 	}
-	return result, err
+	return err
 }
 
 // deferPod has kube-scheduler evict nobody, and try the pod again.

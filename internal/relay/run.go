@@ -40,6 +40,7 @@ func Run(ctx context.Context, s *settings.Settings, t *telemetry.Telemetry) erro
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watching.Go(func() { r.watch(ctx) })
+	watching.Go(func() { r.watchIdle(ctx, newUpstream(s.Upstream, r.upstream.token)) })
 	select {
 	case <-ctx.Done():
 		return nil

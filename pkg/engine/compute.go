@@ -29,9 +29,18 @@ type computeNeed struct {
 	below []*ledger.Hold
 }
 
+// KeepsRoom reports whether a Predicate can turn down a pod that has no claim and asks for nothing of berth.
+func (e *Engine) KeepsRoom() bool {
+	e.lock()
+	defer e.unlock()
+	return e.keepsRoom()
+}
+
+func (e *Engine) keepsRoom() bool { return e.nodes.Keeping() > 0 || len(e.known.PendingRunners) > 0 }
+
 // computeOf is nil, and costs nothing, unless some runner asks for room.
 func (e *Engine) computeOf(pod *object.Pod) *computeNeed {
-	if pod.JobRequests == "" && e.nodes.Keeping() == 0 && len(e.known.PendingRunners) == 0 || !e.fresh() {
+	if pod.JobRequests == "" && !e.keepsRoom() || !e.fresh() {
 		return nil
 	}
 	job, _ := pod.Job() // A bad value keeps no room.

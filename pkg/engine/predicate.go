@@ -66,8 +66,8 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	}
 	if holds {
 		e.queue(pod, req.Nodes, &result)
-		if result.passing == 0 {
-			e.searchOn(pod, d, req.Nodes)
+		if result.passing == 0 && e.searchOn(pod, d, req.Nodes) && result.Error == "" {
+			result.Error = "a node that kube-scheduler has not sampled has room"
 		}
 	}
 	return result.Decision, 0

@@ -82,7 +82,7 @@ func (e *Engine) TakeWake() bool {
 	}
 	if wake {
 		for _, pod := range e.known.Pending {
-			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 || e.nodes.Keeping()+len(e.known.PendingRunners) > 0 {
+			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 || e.keepsRoom() {
 				return true
 			}
 		}

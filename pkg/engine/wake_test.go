@@ -67,6 +67,32 @@ func TestSearchThroughSamplesIsBounded(t *testing.T) {
 	}
 }
 
+func TestPreemptionWaitsWhileAnUnsampledNodeHasRoom(t *testing.T) {
+	var names []string
+	var nodes []object.Object
+	for i := range 400 {
+		names, nodes = append(names, fmt.Sprint("n", i)), append(nodes, ssd(fmt.Sprint("n", i), 1))
+	}
+	for cordoned, want := range map[bool]int{false: 8, true: 0} {
+		hidden := ssd("hidden", 10)
+		hidden.Unschedulable = cordoned
+		s := begin(t, defaults(), append(nodes, hidden)...)
+		pod, _ := s.pending("app")
+		if scarce, known := s.Scarce(pod); !scarce || !known {
+			t.Errorf("room on one node is scarce: %v, known: %v", scarce, known)
+		}
+		deferred := 0
+		for attempt := range 30 {
+			if s.Decide(request(Predicate, pod, names[attempt:][:100]...)).Error != "" {
+				deferred++
+			}
+		}
+		if deferred != want {
+			t.Errorf("with cordoned %v, the pod is deferred %d times, want %d", cordoned, deferred, want)
+		}
+	}
+}
+
 func TestWakeNeedsRoomAndAPendingStoragePod(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 10), podOf("plain"))
 	step := func(what string, want bool, objects ...object.Object) {
