@@ -4,23 +4,44 @@ import (
 	"context"
 	"time"
 
+	"github.com/berth/berth/internal/pace"
+	"github.com/berth/berth/pkg/engine"
+
 	"github.com/berth/berth/pkg/admission"
 	"github.com/berth/berth/pkg/placement"
 )
 
+// claimPatience is how long the webhook waits for the feed to show a new pod's claims.
+const claimPatience = 100 * time.Millisecond
+
 // route is the scheduler for a pod that is being created, or "" to leave it with the default one.
-func (s *service) route(ctx context.Context, pod admission.Arrival) string {
-	if s.settings.RouteTo == "" || !s.settings.RouteAll && !s.needsBerth(pod) {
+func (s *service) route(ctx context.Context, pod admission.Arrival, preference engine.Preference) string {
+	if s.settings.RouteTo == "" || s.settings.RouteNone || !s.settings.RouteAll && !s.needsBerth(pod) {
 		return ""
 	}
 	scheduler, outcome := s.settings.RouteTo, routeRouted
 	if !s.routing() {
 		scheduler, outcome = "", routeSchedulerDown
+	} else if s.settings.RouteJobsTo != "" && s.needsEveryNode(ctx, pod, preference) {
+		scheduler = s.settings.RouteJobsTo
 	}
 	if !pod.DryRun {
 		s.metrics.routes.add(ctx, outcome)
 	}
 	return scheduler
+}
+
+// needsEveryNode is true of a pod whose few good nodes a sample could miss. A job's runner may be one that the feed has yet to show.
+func (s *service) needsEveryNode(ctx context.Context, pod admission.Arrival, preference engine.Preference) bool {
+	if pod.Runner != "" && preference.Outcome != engine.TurnedOff {
+		return true
+	}
+	for started := time.Now(); ; {
+		scarce, known := s.engine.Scarce(pod.Pod)
+		if known || time.Since(started) > claimPatience || !pace.Sleep(ctx, claimPatience/20) {
+			return scarce
+		}
+	}
 }
 
 // needsBerth takes in runners too: two schedulers would fill a node between a runner and its job.

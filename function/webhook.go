@@ -43,13 +43,14 @@ func (s *service) mutate(w http.ResponseWriter, r *http.Request) {
 	if !s.receive(w, r, &review, maxReviewBytes, "") {
 		return
 	}
+	var preference engine.Preference
 	answer, err := admission.Webhook{
 		Prefer: func(pod *object.Pod) engine.Preference {
-			preference := s.engine.Prefer(pod)
+			preference = s.engine.Prefer(pod)
 			s.reportPreference(r.Context(), pod, preference)
 			return preference
 		},
-		Route:   func(pod admission.Arrival) string { return s.route(r.Context(), pod) },
+		Route:   func(pod admission.Arrival) string { return s.route(r.Context(), pod, preference) },
 		Status:  s.status,
 		Reserve: func(bytes int) bool { return s.bodies.reserve(&review, bytes) },
 	}.Review(review.bytes)

@@ -7,10 +7,22 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	corev1 "k8s.io/api/core/v1"
 
 	. "github.com/berth/berth/tests/internal/cluster"
 )
+
+func ownedByADaemonSet(pod *corev1.Pod) {
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1", Controller: new(true)}}
+}
+
+func systemCritical(pod *corev1.Pod) { pod.Spec.PriorityClassName = "system-cluster-critical" }
+
+func inAGang(pod *corev1.Pod) {
+	pod.Labels = map[string]string{"scheduling.x-k8s.io/pod-group": "gang"}
+}
 
 func TestWebhookRoutesThePodsThatNeedBerth(t *testing.T) {
 	c := published(t, otherDriver, two(100, 100), "local")
@@ -60,6 +72,9 @@ func TestWebhookRoutesThePodsThatNeedBerth(t *testing.T) {
 		"bound and remote claims":   {Pod{Claims: naming("bound", "nfs", "zonal")}, withAll},
 		"a remote ephemeral claim":  {Pod{Claims: []Claim{{Ephemeral: true, Class: "nfs", GiB: 1}}}, withAll},
 		"opted out":                 {Pod{Claims: naming("ssd"), Annotations: map[string]string{"berth.local/route": "off"}}, never},
+		"a DaemonSet's":             {Pod{Claims: naming("ssd"), Edit: ownedByADaemonSet}, never},
+		"the system's":              {Pod{Claims: naming("ssd"), Edit: systemCritical}, never},
+		"in a gang":                 {Pod{Claims: naming("ssd"), Edit: inAGang}, never},
 		"with its node":             {Pod{Claims: naming("ssd"), On: "a"}, never},
 		"of another scheduler":      {Pod{Claims: naming("ssd"), Edit: func(pod *corev1.Pod) { pod.Spec.SchedulerName = "other" }}, never},
 	}

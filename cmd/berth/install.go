@@ -25,6 +25,9 @@ func schedulerConfigCommand() *cobra.Command {
 	flags.BoolVar(&options.SameNode, "same-node", false, "add the entry that keeps CI jobs beside their runners")
 	flags.StringVar(&options.Name, "scheduler-name", "", "`name` of a second scheduler, which shows berth every pod")
 	flags.StringVar(&options.Kubeconfig, "scheduler-kubeconfig", "", "`path` of the kubeconfig that kube-scheduler uses")
+	flags.BoolVar(&options.JobsProfile, "jobs-profile", false,
+		"sample nodes, and add a profile NAME-jobs that looks at them all (default true with --relay and --scheduler-name)")
+	flags.BoolVar(&options.Packing, "packing", false, "fill nodes rather than spread pods")
 	flags.BoolVar(&options.Compat, "compat", false, "send whole Nodes, as topolvm-scheduler needs")
 	cobra.CheckErr(cmd.MarkFlagRequired("url"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -33,6 +36,9 @@ func schedulerConfigCommand() *cobra.Command {
 			return err
 		}
 		options.Domain = s.Domain()
+		if !flags.Changed("jobs-profile") {
+			options.JobsProfile = options.Relay && options.Name != ""
+		}
 		config, err := doctor.SchedulerConfig(options)
 		if err == nil {
 			_, err = cmd.OutOrStdout().Write(config)

@@ -23,7 +23,7 @@ import (
 type Webhook struct {
 	// Prefer is called for a job pod.
 	Prefer func(*object.Pod) engine.Preference
-	// Route is called for a pod of the default scheduler that has not opted out.
+	// Route is called for a pod of the default scheduler that has not opted out, and is of a kind that may be routed.
 	// It returns the name of the scheduler to send it to, or "" to leave it.
 	Route func(Arrival) string
 	// Status is called for a dry run that has the StatusAnnotation.
@@ -57,10 +57,18 @@ func (w Webhook) Review(body []byte) ([]byte, error) {
 type draft struct {
 	Metadata struct {
 		Annotations map[string]string `json:"annotations"`
+		Labels      map[string]string `json:"labels"`
+		Owners      []struct {
+			Kind string `json:"kind"`
+		} `json:"ownerReferences"`
 	} `json:"metadata"`
 	Spec *struct {
-		Affinity   *corev1.Affinity `json:"affinity"`
-		Containers []struct {
+		Affinity      *corev1.Affinity `json:"affinity"`
+		PriorityClass string           `json:"priorityClassName"`
+		// A gang is named in WorkloadRef in Kubernetes 1.35, and in SchedulingGroup later.
+		WorkloadRef     *struct{} `json:"workloadRef"`
+		SchedulingGroup *struct{} `json:"schedulingGroup"`
+		Containers      []struct {
 			Env []struct {
 				Name string `json:"name"`
 			} `json:"env"`
@@ -98,7 +106,9 @@ func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1
 	if _, err := pod.Job(); err != nil {
 		response.Warnings = append(response.Warnings, err.Error())
 	}
-	response.Warnings = append(response.Warnings, w.route(&operations, arrival, current.Metadata.Annotations[routeAnnotation])...)
+	if !current.neverRouted() {
+		response.Warnings = append(response.Warnings, w.route(&operations, arrival, current.Metadata.Annotations[routeAnnotation])...)
+	}
 	if _, asks := current.Metadata.Annotations[StatusAnnotation]; asks && arrival.DryRun && w.Status != nil {
 		w.Status().report(&operations)
 	}

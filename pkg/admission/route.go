@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,6 +11,8 @@ import (
 
 const (
 	routeAnnotation = "berth.local/route"
+	// podGroupLabel is that of scheduler-plugins' Coscheduling.
+	podGroupLabel = "scheduling.x-k8s.io/pod-group"
 	// hooksVariable is what makes an Actions runner start its jobs as pods.
 	hooksVariable = "ACTIONS_RUNNER_CONTAINER_HOOKS"
 )
@@ -33,6 +36,18 @@ func (d *draft) runsHooks() bool {
 		}
 	}
 	return false
+}
+
+// neverRouted is true of a pod that the cluster needs before the second scheduler can start,
+// and of a member of a gang, which only a scheduler with its plugin or feature gate keeps together.
+func (d *draft) neverRouted() bool {
+	for _, owner := range d.Metadata.Owners {
+		if owner.Kind == "DaemonSet" {
+			return true
+		}
+	}
+	inGang := d.Spec.WorkloadRef != nil || d.Spec.SchedulingGroup != nil || d.Metadata.Labels[podGroupLabel] != ""
+	return inGang || strings.HasPrefix(d.Spec.PriorityClass, "system-")
 }
 
 func (w Webhook) route(p *patch, pod Arrival, annotation string) (warnings []string) {

@@ -25,6 +25,9 @@ const (
 	// sameNodeWeight is worth 500 points. That outweighs the four scores that can
 	// favour an idle node, at 100 each: free resources, their balance, images and berth's own for disk.
 	sameNodeWeight = 5
+	jobsSuffix     = "-jobs"
+	// secondSchedulerQPS is for one that places every pod. kube-scheduler's own 50 would hold it to 50 pods a second.
+	secondSchedulerQPS = 500
 )
 
 // SchedulerOptions says which KubeSchedulerConfiguration to write.
@@ -42,13 +45,23 @@ type SchedulerOptions struct {
 	EveryPod bool
 	// Relay is set if the URL is a relay's. No entry is then ignorable, and each leaves the relay time to try again.
 	Relay bool
+	// JobsProfile has nodes sampled, and adds a profile that looks at them all. Its name is the first's with "-jobs".
+	JobsProfile bool
+	// Packing fills nodes rather than spreading pods.
+	Packing bool
+}
+
+type clientConnection struct {
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+	QPS        int    `json:"qps,omitempty"`
+	Burst      int    `json:"burst,omitempty"`
 }
 
 // printedConfig is the part of configv1.KubeSchedulerConfiguration that berth sets.
 // That type would print the zero value of every other field.
 type printedConfig struct {
 	metav1.TypeMeta
-	ClientConnection         map[string]string               `json:"clientConnection,omitempty"`
+	ClientConnection         clientConnection                `json:"clientConnection,omitzero"`
 	LeaderElection           map[string]string               `json:"leaderElection,omitempty"`
 	PercentageOfNodesToScore int32                           `json:"percentageOfNodesToScore,omitempty"`
 	Profiles                 []configv1.KubeSchedulerProfile `json:"profiles,omitempty"`
@@ -68,18 +81,23 @@ func SchedulerConfig(options SchedulerOptions) ([]byte, error) {
 		TypeMeta:  metav1.TypeMeta{APIVersion: configv1.SchemeGroupVersion.String(), Kind: configKind},
 		Extenders: []configv1.Extender{options.storageExtender(url)},
 	}
-	if plugins := options.plugins(); len(plugins) > 0 {
-		config.Profiles = []configv1.KubeSchedulerProfile{{SchedulerName: new(cmp.Or(options.Name, corev1.DefaultSchedulerName)), PluginConfig: plugins}}
-	}
-	if options.Kubeconfig != "" {
-		config.ClientConnection = map[string]string{"kubeconfig": options.Kubeconfig}
+	config.ClientConnection.Kubeconfig = options.Kubeconfig
+	profile := configv1.KubeSchedulerProfile{SchedulerName: new(cmp.Or(options.Name, corev1.DefaultSchedulerName)), PluginConfig: options.plugins()}
+	if len(profile.PluginConfig) > 0 || options.JobsProfile {
+		config.Profiles = append(config.Profiles, profile)
 	}
 	if options.Name != "" {
 		config.LeaderElection = map[string]string{"resourceName": options.Name}
 	}
-	// Scoring every node slows all of a scheduler's pods. A sample that lacks the node
+	if options.Name != "" && options.JobsProfile {
+		config.ClientConnection.QPS, config.ClientConnection.Burst = secondSchedulerQPS, secondSchedulerQPS
+	}
+	// Scoring every node slows all of a profile's pods. A sample that lacks the node
 	// with room is only a delay, but one that lacks a job's runner is a wrong placement.
-	if options.SameNode || options.Name != "" {
+	if options.JobsProfile {
+		profile.SchedulerName, profile.PercentageOfNodesToScore = new(*profile.SchedulerName+jobsSuffix), new(int32(100))
+		config.Profiles = append(config.Profiles, profile)
+	} else if options.SameNode || options.Name != "" {
 		config.PercentageOfNodesToScore = 100
 	}
 	if options.SameNode {
@@ -102,6 +120,8 @@ func (o SchedulerOptions) validate() error {
 		return errors.New("--scheduler-name: it names a second scheduler. If the default one waited for berth, berth's own pods could not start: use --every-pod alone")
 	case o.Name != "" && len(validation.IsDNS1123Subdomain(o.Name)) > 0:
 		return fmt.Errorf("--scheduler-name: %q is not a name of lower-case letters, digits, '-' and '.'", o.Name)
+	case o.JobsProfile && len(o.Name+jobsSuffix) > validation.DNS1123LabelMaxLength:
+		return fmt.Errorf("--scheduler-name: with %s it is over 63 characters, and the API server would refuse that profile's events", jobsSuffix)
 	case o.EveryPod && o.Compat:
 		return errors.New("--every-pod and --compat do not combine: kube-scheduler would send whole Nodes for every pod, and then score every node as empty")
 	}
@@ -125,9 +145,16 @@ func (o SchedulerOptions) storageExtender(url string) configv1.Extender {
 }
 
 func (o SchedulerOptions) plugins() (plugins []configv1.PluginConfig) {
+	var fit configv1.NodeResourcesFitArgs
 	// No entry manages TopoLVM's resource, which its webhook may still add to pods.
 	if o.seesEveryPod() {
-		plugins = append(plugins, pluginConfig("NodeResourcesFit", configv1.NodeResourcesFitArgs{IgnoredResources: []string{o.Domain.Resource()}}))
+		fit.IgnoredResources = []string{o.Domain.Resource()}
+	}
+	if o.Packing {
+		fit.ScoringStrategy = &configv1.ScoringStrategy{Type: configv1.MostAllocated}
+	}
+	if o.seesEveryPod() || o.Packing {
+		plugins = append(plugins, pluginConfig("NodeResourcesFit", fit))
 	}
 	// kube-scheduler picks its candidates before it asks berth which of them have the disk.
 	if !o.Compat {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
@@ -120,7 +121,7 @@ func (s *site) missed(job *object.Pod, preference engine.Preference) (reasons []
 			reasons = append(reasons, runner.NodeName+" is now ruled out ("+cmp.Or(c.Detail, c.Reason)+")")
 		}
 	}
-	if job.SchedulerName != runner.SchedulerName {
+	if strings.TrimSuffix(job.SchedulerName, "-jobs") != strings.TrimSuffix(runner.SchedulerName, "-jobs") {
 		reasons = append(reasons, fmt.Sprintf("it was placed by %q and its runner by %q, so berth may not have been asked", job.SchedulerName, runner.SchedulerName))
 	}
 	if reasons == nil {

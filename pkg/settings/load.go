@@ -178,6 +178,9 @@ func (l *loader) checkTogether() {
 	if l.Autoscaler != "" && l.PlaceholderNamespace == "" {
 		l.fault("autoscaler", errors.New("it needs placeholder-namespace"))
 	}
+	if l.RouteJobsTo != "" && l.RouteTo == "" {
+		l.fault("route-jobs-to", errors.New("it needs route-to"))
+	}
 	if l.WebhookListen != "" && (l.TLSCertFile == "" || l.TLSKeyFile == "") {
 		l.fault("webhook-listen", errors.New("it needs both tls-cert-file and tls-key-file"))
 	}

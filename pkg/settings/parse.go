@@ -253,11 +253,12 @@ func schedulerName(text string) (string, error) {
 	return text, nil
 }
 
-func routePods(all *bool) setter {
+func routePods(all, none *bool) setter {
 	return one(new(string), func(text string) (string, error) {
 		which := strings.ToLower(text)
-		if *all = which == "all"; !*all && which != "needed" {
-			return "", fmt.Errorf("%q is neither needed nor all", text)
+		*all, *none = which == "all", which == "none"
+		if !*all && !*none && which != "needed" {
+			return "", fmt.Errorf("%q is neither needed nor all nor none", text)
 		}
 		return which, nil
 	})

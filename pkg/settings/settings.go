@@ -65,6 +65,9 @@ type Settings struct {
 	// RouteTo is the scheduler to which the webhook sends the pods that need berth, or all with RouteAll.
 	RouteTo  string
 	RouteAll bool
+	// RouteNone stops all routing. RouteJobsTo, if set, is the scheduler's profile that looks at every node.
+	RouteNone   bool
+	RouteJobsTo string
 	// RouteLease is that scheduler's own.
 	RouteLease object.Key
 
