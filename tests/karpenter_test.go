@@ -175,7 +175,7 @@ func holdsBack(t *testing.T) {
 				}
 				return nil
 			})
-			Run(t, "explain", pool+"-app-0", "--kubeconfig", k.Kubeconfig, "--url", b.URL).Expect(t, 1, "berth has stopped asking", words)
+			Run(t, "explain", pool+"-app-0", "--kubeconfig", k.Kubeconfig, "--url", b.URL, "--extender-token-file", b.TokenFile).Expect(t, 1, "berth has stopped asking", words)
 			if !strings.Contains(b.Function.Log(), reason) {
 				t.Error("the brake is not in the log")
 			}

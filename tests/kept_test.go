@@ -277,7 +277,7 @@ func TestChartKeepsRoomForJobs(t *testing.T) {
 	scaleSet{Cluster: c, name: "control", unannotated: true}.expectJobsLeftOut(t)
 
 	first, second := ownerFirst(t, release.Replicas)
-	scaleSet{Cluster: c, name: "handed-over", midBurst: first.Stop}.expectEveryJobFits(t, second)
+	scaleSet{Cluster: c, name: "handed-over", midBurst: func() { release.RemoveReplica(first) }}.expectEveryJobFits(t, second)
 
 	release.KillBerth()
 	scaleSet{Cluster: c, name: "down"}.expectJobsLeftOut(t)

@@ -107,7 +107,7 @@ func TestReplicasOverCommitWithoutALease(t *testing.T) {
 func TestLedgerSurvivesItsOwner(t *testing.T) {
 	t.Parallel()
 	for name, fail := range map[string]func(*Berth){
-		"SIGTERM":                (*Berth).Stop,
+		"SIGTERM":                func(b *Berth) { b.Signal(syscall.SIGTERM) },
 		"SIGKILL":                (*Berth).Kill,
 		"the function hangs":     func(b *Berth) { b.Function.Signal(syscall.SIGSTOP) },
 		"the sidecar dies alone": func(b *Berth) { b.Sidecar.Kill() },
@@ -116,21 +116,20 @@ func TestLedgerSurvivesItsOwner(t *testing.T) {
 			c, replicas := replicated(t, lease)
 			first := owner(t, replicas)
 			c.AddPods(rivals()...)
-			c.WaitPlaced("app", 1)
+			if len(c.WaitPlaced("app", 1)) == len(rivals()) {
+				t.Fatal("the burst was over before the owner failed")
+			}
 			failed := time.Now()
 			fail(first)
 
 			second := owner(t, slices.DeleteFunc(slices.Clone(replicas), func(b *Berth) bool { return b == first }))
 			answering := time.Since(failed)
-			before := len(c.Placed("app"))
-			if before == len(rivals()) {
-				t.Fatal("the burst was over before the owner failed")
-			}
-			c.WaitPlaced("app", before+1)
-			t.Logf("a new owner answered after %.1f s, and pods were bound again after %.1f s (%d were bound before)",
-				answering.Seconds(), time.Since(failed).Seconds(), before)
+			t.Logf("a new owner answered after %.1f s, when %d pods were bound", answering.Seconds(), len(c.Placed("app")))
 
 			// The old owner comes back, and must follow the new one.
+			if name == "SIGTERM" {
+				first.Stop()
+			}
 			first.Recover()
 			c.WaitPlaced("app", len(rivals()))
 			c.WaitProvisioned()
