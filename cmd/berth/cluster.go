@@ -23,6 +23,7 @@ type clusterSource struct {
 func addCluster(cmd *cobra.Command, more settings.Scope) *clusterSource {
 	flags := cmd.Flags()
 	source := &clusterSource{settings: settings.AddFlags(flags, settings.Rules|settings.Cluster|more)}
+	source.options.Sources = &source.settings
 	flags.StringVarP(&source.options.Namespace, "namespace", "n", "", "`namespace` of a name given without one (default the context's)")
 	flags.StringVar(&source.options.Context, "context", "", "`name` of the kubeconfig's context to use")
 	return source

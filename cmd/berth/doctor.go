@@ -19,6 +19,7 @@ func doctorCommand() *cobra.Command {
 	flags := cmd.Flags()
 	source, output := addCluster(cmd, settings.Rights|settings.Caller), addFormat(cmd)
 	options := doctor.Options{Sources: &source.settings}
+	source.options.Sources = nil // doctor reads the installed settings itself, and reports on them.
 	flags.StringVar(&options.SchedulerConfig, "scheduler-config", "", "`file` with kube-scheduler's configuration, unless it is berth's second scheduler")
 	flags.StringVar(&options.URL, "url", "", "`URL` of berth as seen from here, if not the entry's")
 	flags.StringVar(&options.ServiceAccount, "service-account", "", "`namespace/name` of the sidecar's (default the chart's, or berth-system/berth)")

@@ -9,23 +9,21 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
+	"github.com/berth/berth/pkg/internal/installed"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
-	"github.com/berth/berth/pkg/settings"
 )
 
 // The chart's objects are found by these labels. The kustomizations' have the same words as their names.
 const (
-	appLabel      = "app.kubernetes.io/name"
-	releaseLabel  = "app.kubernetes.io/instance"
-	berthApp      = "berth"
-	schedulerApp  = "berth-scheduler"
-	settingsKey   = "berth.yaml"
-	legacyEnvName = "USE_LEGACY"
+	appLabel     = "app.kubernetes.io/name"
+	releaseLabel = "app.kubernetes.io/instance"
+	berthApp     = "berth"
+	schedulerApp = "berth-scheduler"
 
 	defaultAccount = "berth-system/berth"
 )
@@ -42,23 +40,18 @@ func nameOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName(
 
 // findSettings adopts the installed settings, and returns the service account, which is named after their ConfigMap.
 func (e *examination) findSettings(ctx context.Context) (account string, err error) {
-	configMaps := e.client().CoreV1().ConfigMaps(metav1.NamespaceAll)
-	list, err := configMaps.List(ctx, labelled(berthApp))
 	// Beside a file of the user's, a kustomization's ConfigMap may not be what berth runs with.
-	if err == nil && len(list.Items) == 0 && e.SchedulerConfig == "" {
-		list, err = configMaps.List(ctx, named(berthApp))
-	}
+	found, err := installed.Find(ctx, e.client(), e.SchedulerConfig == "")
 	if err != nil {
 		e.found("settings", note, "berth's settings cannot be looked for: "+err.Error(), "Pass them with --config.")
 		return "", nil //nolint:nilerr // It is a finding.
 	}
-	found := slices.DeleteFunc(list.Items, func(m corev1.ConfigMap) bool { _, has := m.Data[settingsKey]; return !has })
 	if len(found) == 0 {
 		return "", nil
 	}
 	var names []string
-	for i := range found {
-		names = append(names, nameOf(&found[i]))
+	for _, installation := range found {
+		names = append(names, installation.String())
 	}
 	chosen := max(0, slices.Index(names, e.ServiceAccount))
 	if len(found) > 1 {
@@ -66,49 +59,26 @@ func (e *examination) findSettings(ctx context.Context) (account string, err err
 			"Choose another with --service-account.")
 	}
 	if e.Sources != nil {
-		err = e.adoptSettings(ctx, &found[chosen])
+		err = e.adoptSettings(ctx, found[chosen])
 	}
 	return names[chosen], err
 }
 
-func (e *examination) adoptSettings(ctx context.Context, configMap *corev1.ConfigMap) (err error) {
-	source := "ConfigMap " + nameOf(configMap)
-	// Like a recording's, these settings yield to all that the user has given.
-	reword := strings.NewReplacer("the recording's settings", source, "\n ", "").Replace
-	sources := *e.Sources
-	sources.Recorded = []byte(configMap.Data[settingsKey])
-	if sources.Variables == nil && e.runsLegacy(ctx, configMap) {
-		sources.Variables = map[string]string{legacyEnvName: "true"}
+func (e *examination) adoptSettings(ctx context.Context, installation installed.Installation) error {
+	adopted, err := installation.Load(ctx, *e.Sources)
+	if err != nil {
+		e.found("settings", problem, err.Error(), "Correct them: berth does not start with these.")
+		return nil //nolint:nilerr // It is a finding.
 	}
-	var installed *settings.Settings
-	if installed, err = sources.Load(); err != nil {
-		e.found("settings", problem, reword(err.Error()), "Correct them: berth does not start with these.")
-		return nil
-	}
-	e.found("settings", passed, "read from "+source, "")
-	for _, warning := range installed.Warnings {
+	e.found("settings", passed, "read from ConfigMap "+installation.String(), "")
+	for _, warning := range adopted.Warnings {
 		if !slices.Contains(e.Settings.Warnings, warning) {
-			e.found("settings", note, reword(warning), "")
+			e.found("settings", note, warning, "")
 		}
 	}
-	// Paths in the cluster's file are those of berth's pods, not of this machine.
-	installed.Kubeconfig, installed.Snapshot = e.Settings.Kubeconfig, e.Settings.Snapshot
-	if installed.Domain() != e.Settings.Domain() {
-		e.Cluster, err = e.Cluster.Reload(ctx, installed)
-	}
-	e.Settings = installed
+	e.Settings = adopted
+	e.Cluster, err = e.Cluster.Reload(ctx, adopted)
 	return err
-}
-
-// runsLegacy reads the Deployment, which Knative also makes. If it cannot, the prefix check tells of a mismatch.
-func (e *examination) runsLegacy(ctx context.Context, configMap *corev1.ConfigMap) bool {
-	list, err := e.client().AppsV1().Deployments(configMap.Namespace).List(ctx, metav1.ListOptions{})
-	return err == nil && slices.ContainsFunc(list.Items, func(d appsv1.Deployment) bool {
-		pod := d.Spec.Template.Spec
-		return pod.ServiceAccountName == configMap.Name && slices.ContainsFunc(pod.Containers[0].Env, func(v corev1.EnvVar) bool {
-			return v.Name == legacyEnvName && v.Value != ""
-		})
-	})
 }
 
 func (e *examination) findSchedulers(ctx context.Context) {
@@ -153,16 +123,22 @@ func (e *examination) readMounted(ctx context.Context, s *scheduler) error {
 	return errors.New("no container has a --config that leads into a ConfigMap")
 }
 
-func flagOf(container corev1.Container, flag string) (value string) {
-	args := slices.Concat(container.Command, container.Args)
+func flagOf(container corev1.Container, flag string) string {
+	values := append([]string{""}, flagsOf(container, flag)...)
+	return values[len(values)-1]
+}
+
+// flagsOf also finds a flag in a shell's command.
+func flagsOf(container corev1.Container, flag string) (values []string) {
+	args := strings.Fields(strings.Join(slices.Concat(container.Command, container.Args), " "))
 	for i, arg := range args {
 		if rest, found := strings.CutPrefix(arg, flag+"="); found {
-			value = rest
+			values = append(values, strings.Trim(rest, `"'`))
 		} else if arg == flag && i+1 < len(args) {
-			value = args[i+1]
+			values = append(values, strings.Trim(args[i+1], `"'`))
 		}
 	}
-	return value
+	return values
 }
 
 func mountedKey(volumes []corev1.Volume, mounts []corev1.VolumeMount, file string) (configMap, key string, found bool) {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/installed"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -51,6 +53,8 @@ type Options struct {
 	Progress io.Writer
 	// StuckAfter is how long a scheduler or a provisioner may take. If it is 0, DefaultStuckAfter is used.
 	StuckAfter time.Duration
+	// Sources, if set, is where the settings came from. Those that are installed in the cluster are then laid under them.
+	Sources *settings.Sources
 }
 
 // Load is Open with no options.
@@ -63,25 +67,58 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster,
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not the name of a namespace", options.Namespace)
 	}
-	c := &Cluster{policy: s.Policy, options: options, growth: engine.GrowthOptions{Disks: s.NewNodeDisks, Patience: s.NewNodeTimeout}, absent: map[object.Kind]bool{}}
-	read := c.list
-	if s.Snapshot != "" {
-		read = c.readDump
+	c := &Cluster{options: options, absent: map[object.Kind]bool{}}
+	read := c.readDump
+	if s.Snapshot == "" {
+		connection, err := kube.ConnectTo(s.Kubeconfig, options.Context)
+		if err != nil {
+			return nil, err
+		}
+		c.Connection, read = (*informer.Cluster)(connection), c.list
+		s = c.installedUnder(ctx, s)
 	}
 	if err := read(ctx, s); err != nil {
 		return nil, err
 	}
-	c.Engine = engine.NewFixed(s.Policy, c.objects)
+	c.judgeBy(s)
 	return c, nil
+}
+
+func (c *Cluster) judgeBy(s *settings.Settings) {
+	c.policy, c.growth = s.Policy, engine.GrowthOptions{Disks: s.NewNodeDisks, Patience: s.NewNodeTimeout}
+	c.Engine = engine.NewFixed(s.Policy, c.objects)
+}
+
+// installedUnder falls back on the user's settings alone, with a warning if the installed ones may differ.
+func (c *Cluster) installedUnder(ctx context.Context, s *settings.Settings) *settings.Settings {
+	if c.options.Sources == nil {
+		return s
+	}
+	found, err := installed.Find(ctx, c.Connection.Client, true)
+	switch {
+	case apierrors.IsForbidden(err):
+		err = errors.New("no right to list configmaps")
+	case err != nil || len(found) == 0:
+		return s // If the cluster cannot be reached, listing it will say so.
+	case len(found) > 1:
+		err = fmt.Errorf("it is installed in both %v and %v", found[0], found[1])
+	default:
+		var adopted *settings.Settings
+		if adopted, err = found[0].Load(ctx, *c.options.Sources); err == nil {
+			return adopted
+		}
+	}
+	c.Warnings = append(c.Warnings, fmt.Sprintf("berth's installed settings are not used (%v); pass any that you have changed with --config", err))
+	return s
 }
 
 // Reload returns the same cluster under other settings. A dump is not read again, since it may have been a pipe.
 func (c *Cluster) Reload(ctx context.Context, s *settings.Settings) (*Cluster, error) {
-	if c.Connection != nil {
+	if c.Connection != nil && s.Domain() != c.policy.Domain() {
 		return Open(ctx, s, c.options)
 	}
 	again := *c
-	again.policy, again.Engine = s.Policy, engine.NewFixed(s.Policy, c.objects)
+	again.judgeBy(s)
 	return &again, nil
 }
 
@@ -123,11 +160,7 @@ func openDump(ctx context.Context, path string) (object.Dump, error) {
 }
 
 func (c *Cluster) list(ctx context.Context, s *settings.Settings) error {
-	connection, err := kube.ConnectTo(s.Kubeconfig, c.options.Context)
-	if err != nil {
-		return err
-	}
-	c.Connection = (*informer.Cluster)(connection)
+	connection := (*kube.Cluster)(c.Connection)
 	progress := text.NewProgress(c.options.Progress, time.Now)
 	defer progress.Clear()
 	for _, r := range kube.Inspected(s.Domain()) {
