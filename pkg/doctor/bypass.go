@@ -147,7 +147,7 @@ func (e *examination) chooseNamespace(ctx context.Context) string {
 	selected, others := e.routedNamespaces(ctx)
 	if len(others) > 0 {
 		e.found("bypass", note, "berth's webhook is limited to some namespaces, so pods are not routed in "+text.Some(others),
-			"If they use local disks, add them to the chart's routing.namespaces.")
+			"If they use local disks, add them to the chart's routing.namespaces or routing.namespaceSelector.")
 	}
 	if len(selected) == 0 || slices.Contains(selected, namespace) {
 		return namespace
@@ -189,6 +189,8 @@ func (e *examination) gapOf(pod *object.Pod, webhook *admission.Status) gap {
 	}
 	if name == corev1.DefaultSchedulerName {
 		switch {
+		case e.Settings.RouteNone:
+			return gap{"routing is turned off", "Set the chart's routing.pods=all, or route-pods."}
 		case webhook != nil && webhook.RouteTo != "" && !webhook.Routing:
 			return gap{"berth routes nothing while it does not see " + webhook.RouteTo + " renew its Lease", "Start that scheduler, and check route-lease and the sidecar's right to get it."}
 		case webhook == nil && e.Settings.RouteTo != "":

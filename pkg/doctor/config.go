@@ -53,7 +53,7 @@ func (e *examination) checkConfig(s *scheduler) {
 	if e.checkEntry(s); s.entry != nil {
 		e.checkPreemption(s)
 	}
-	e.checkSampling(s.Config)
+	e.checkSampling(s)
 }
 
 func (e *examination) checkPreemption(s *scheduler) {
@@ -72,15 +72,22 @@ func (e *examination) checkPreemption(s *scheduler) {
 	}
 }
 
-func (e *examination) checkSampling(config *configv1.KubeSchedulerConfiguration) {
-	samples := slices.ContainsFunc(config.Profiles, func(profile configv1.KubeSchedulerProfile) bool {
-		percentage := cmp.Or(profile.PercentageOfNodesToScore, config.PercentageOfNodesToScore)
-		return percentage == nil || *percentage < 100
-	})
+func (s *scheduler) samples(profile configv1.KubeSchedulerProfile) bool {
+	percentage := cmp.Or(profile.PercentageOfNodesToScore, s.Config.PercentageOfNodesToScore)
+	return percentage == nil || *percentage < 100
+}
+
+func (e *examination) checkSampling(s *scheduler) {
+	thorough := slices.DeleteFunc(slices.Clone(s.Config.Profiles), s.samples)
 	switch {
-	case !samples:
+	case len(thorough) == len(s.Config.Profiles):
 		e.found("sampling", passed, "every node is scored", "")
-	case slices.ContainsFunc(config.Extenders, isSameNode):
+	case len(thorough) > 0 && s.Profile(e.Settings.RouteTo) != nil && e.Settings.RouteTo != "":
+		e.found("sampling", passed, "profile "+*thorough[0].SchedulerName+" scores every node", "")
+	case len(thorough) > 0:
+		e.found("sampling", note, "profile "+*thorough[0].SchedulerName+" scores every node, but whether job pods name it was not checked",
+			"Set route-to and route-jobs-to, or schedulerName in the job pods' template.")
+	case slices.ContainsFunc(s.Config.Extenders, isSameNode):
 		e.found("sampling", problem, "above 100 nodes kube-scheduler shows berth only a sample, so a job can miss its runner's node",
 			"Set percentageOfNodesToScore: 100, and no lower value in a profile.")
 	default:

@@ -112,6 +112,9 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 		e.checkDeployment(ctx, s)
 	}
 	e.checkBypass(ctx)
+	e.checkJobsProfile()
+	e.checkSharing(ctx)
+	e.checkAutoscaler(ctx)
 	e.checkStranded()
 	e.checkStatus()
 	for _, s := range e.schedulers {

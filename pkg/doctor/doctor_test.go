@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -148,6 +150,27 @@ func TestTheConfigFlagIsFollowedIntoAConfigMap(t *testing.T) {
 	} {
 		if _, key, found := mountedKey(tc.volumes, []corev1.VolumeMount{{Name: "v", MountPath: tc.mount, SubPath: tc.under}}, file); key != tc.want || found != (key != "") {
 			t.Errorf("mounted at %s, the key is %q (%v), want %q", tc.mount, key, found, tc.want)
+		}
+	}
+}
+
+func TestIgnorableEntriesRunLast(t *testing.T) {
+	for _, tc := range []struct {
+		berthFirst, berthIgnorable, otherIgnorable, ok bool
+	}{
+		{ok: true},
+		{berthFirst: true},
+		{otherIgnorable: true},
+		{berthFirst: true, berthIgnorable: true, ok: true},
+		{berthFirst: true, berthIgnorable: true, otherIgnorable: true},
+	} {
+		entries, at := []configv1.Extender{{FilterVerb: "filter", Ignorable: tc.otherIgnorable}, {FilterVerb: "predicate", Ignorable: tc.berthIgnorable}}, 1
+		if tc.berthFirst {
+			entries, at = []configv1.Extender{entries[1], entries[0]}, 0
+		}
+		var e examination
+		if e.checkOrder(entries, at); e.OK() != tc.ok {
+			t.Errorf("%+v: got %v", tc, e.Findings)
 		}
 	}
 }

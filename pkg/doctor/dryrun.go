@@ -119,7 +119,7 @@ func (e *examination) routedNamespaces(ctx context.Context) (selected, others []
 	}
 	for _, namespace := range namespaces.Items {
 		switch {
-		case namespace.DeletionTimestamp != nil || strings.HasPrefix(namespace.Name, "kube-"):
+		case namespace.DeletionTimestamp != nil || isSystems(namespace):
 		case slices.ContainsFunc(webhooks, func(w admissionv1.MutatingWebhook) bool { return selects(w.NamespaceSelector, namespace.Labels) }):
 			selected = append(selected, namespace.Name)
 		default:
@@ -127,6 +127,11 @@ func (e *examination) routedNamespaces(ctx context.Context) (selected, others []
 		}
 	}
 	return selected, others
+}
+
+// isSystems is true of the namespaces that the chart's webhook leaves to the platform.
+func isSystems(namespace corev1.Namespace) bool {
+	return strings.HasPrefix(namespace.Name, "kube-") || strings.HasPrefix(namespace.Name, "openshift-") || namespace.Labels["kubernetes.azure.com/managedby"] == "aks"
 }
 
 func selects(selector *metav1.LabelSelector, set labels.Set) bool {

@@ -34,10 +34,7 @@ func (e *examination) checkEntry(s *scheduler) {
 		return
 	}
 	s.entry = &extenders[at]
-	if slices.ContainsFunc(extenders[at+1:], func(later configv1.Extender) bool { return later.FilterVerb != "" }) {
-		e.found("order", problem, "berth is not the last filter, so it holds room for pods that a later one turns down",
-			"Move berth's entry after every other that has a filterVerb.")
-	}
+	e.checkOrder(extenders, at)
 	sees := "sees every pod"
 	if !s.seesEveryPod() {
 		sees = "is not ignorable"
@@ -47,6 +44,21 @@ func (e *examination) checkEntry(s *scheduler) {
 	}
 	if len(e.Findings) == before && len(s.Faults) == 0 {
 		e.found("entry", passed, "the storage entry is the last filter and "+sees, "")
+	}
+}
+
+// checkOrder rests on this: kube-scheduler runs the ignorable entries after all the others, whatever their place in the file.
+func (e *examination) checkOrder(extenders []configv1.Extender, at int) {
+	const harm = ", so it holds room for pods that a later one turns down"
+	for i, other := range extenders {
+		switch own := extenders[at]; {
+		case i == at || other.FilterVerb == "":
+		case other.Ignorable && !own.Ignorable:
+			e.found("order", problem, fmt.Sprintf("extenders[%d] is ignorable, and kube-scheduler runs such entries after the others: berth is not the last filter%s", i, harm),
+				"Remove ignorable: true from that entry, and keep berth's below it.")
+		case other.Ignorable == own.Ignorable && i > at:
+			e.found("order", problem, "berth is not the last filter"+harm, "Move berth's entry after every other that has a filterVerb.")
+		}
 	}
 }
 

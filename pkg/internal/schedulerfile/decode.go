@@ -98,6 +98,8 @@ func (f *File) unmarshal(prefix string, content []byte, into runtime.Object) boo
 		switch {
 		case !errors.As(cause, &at):
 			f.fault("Correct that key.", "%v", cause)
+		case strings.HasSuffix(at.FieldPath(), ".plugins.podGroupPostFilter"):
+			f.doubt("", "%s is refused before Kubernetes 1.37", at.FieldPath())
 		case strings.HasPrefix(cause.Error(), "duplicate"):
 			f.fault("Keep one of each.", "a key is repeated: %.200q", prefix+at.FieldPath())
 		default:

@@ -33,7 +33,12 @@ var inTree = map[string][]string{
 	"VolumeZone":                      {"preFilter", "filter"},
 }
 
-var removed = []string{"AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits", "SelectorSpread"}
+// elsewhere has the plugins that some of Kubernetes 1.30 to 1.37 have and 1.34 has not, or has at fewer extension points.
+var elsewhere = map[string][]string{
+	"AzureDiskLimits": nil, "CinderLimits": nil, "EBSLimits": nil, "GCEPDLimits": nil,
+	"DeferredPodScheduling": nil, "GangScheduling": nil, "NodeDeclaredFeatures": nil, "PodGroupPodsCount": nil, "TopologyPlacementGenerator": nil,
+	"DynamicResources": {"preScore", "score", "postBind"}, "NodeName": {"preFilter"}, "NodeUnschedulable": {"preFilter"}, "TaintToleration": {"preFilter"},
+}
 
 func (f *File) validatePlugins(path string, p *configv1.Plugins) {
 	if p == nil {
@@ -66,12 +71,15 @@ func (f *File) validatePlugins(path string, p *configv1.Plugins) {
 // validatePlugin takes a name that is far from every known one for a plugin of another build.
 func (f *File) validatePlugin(path, point, name string) {
 	points, known := inTree[name]
+	otherPoints, other := elsewhere[name]
 	similar, distance := nearest(name, slices.Sorted(maps.Keys(inTree)))
 	switch {
 	case known && (point == multiPoint || slices.Contains(points, point)):
+	case other && (!known || slices.Contains(otherPoints, point)):
+		f.doubt("", "%s enables %s, which only some versions of Kubernetes accept there", path, name)
 	case known:
 		f.fault("Enable it under multiPoint, or under "+strings.Join(points, ", ")+".", "%s enables %s, which has no such extension point", path, name)
-	case slices.Contains(removed, name):
+	case name == "SelectorSpread":
 		f.fault("Remove it.", "%s enables %s, which Kubernetes no longer has", path, name)
 	case distance <= 2 || name == "":
 		f.fault("Correct it. The nearest real plugin is "+similar+".", "%s enables the unknown plugin %.64q", path, name)

@@ -22,7 +22,7 @@ const (
 	maxBytes = 64 << 20
 )
 
-// Read takes the configuration itself, or manifests among which a ConfigMap wraps it.
+// Read takes the configuration itself, manifests among which a ConfigMap wraps it, or a Talos machine configuration or patch.
 // An error means that there is nothing to judge.
 func Read(path string) (*File, error) {
 	file, err := os.Open(path)
@@ -56,7 +56,7 @@ func Parse(content []byte) (*File, error) {
 	case len(documents) == 0:
 		return nil, fmt.Errorf("is not a %s: it is empty", configKind)
 	case at < 0:
-		return nil, fmt.Errorf("is not a %s, and has no ConfigMap with one: its kind is %.64q", configKind, field(documents[0], "kind").Value)
+		return nil, fmt.Errorf("is not a %s, has no cluster.scheduler.config of Talos's, and has no ConfigMap with one: its kind is %.64q", configKind, field(documents[0], "kind").Value)
 	}
 	f := &File{}
 	const alone = "Keep the configuration in a file of its own, as one document."
@@ -102,11 +102,16 @@ func isConfig(document *yaml.Node) bool {
 		strings.HasPrefix(field(document, "apiVersion").Value, configv1.GroupName+"/")
 }
 
-// unwrap returns content itself unless the configuration is in a ConfigMap.
+// unwrap returns content itself unless the configuration is in a ConfigMap or is Talos's.
 func unwrap(content []byte) ([]byte, error) {
 	documents, _ := split(content) // Parse reports bad syntax.
 	if slices.ContainsFunc(documents, isConfig) {
 		return content, nil
+	}
+	for _, document := range slices.Backward(documents) {
+		if config := talosConfig(document); config != nil {
+			return asTalosWrites(config)
+		}
 	}
 	wrapped := map[string]string{}
 	for len(documents) > 0 {
