@@ -166,7 +166,7 @@ func TestChartPlacesPodsWhileItsOwnAreDown(t *testing.T) {
 
 	// Gates keep these pods from the second scheduler until berth has died.
 	routed := allKinds("routed")[1:]
-	expectSchedulers(c, chartScheduler, routed...)
+	expectSchedulers(c, chartScheduler, routed[:2]...)
 	for i := range routed {
 		routed[i].Edit = func(pod *corev1.Pod) {
 			pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/gate"}}
@@ -271,7 +271,7 @@ func TestChartNeverOverfillsANodeWithRunnersAndJobs(t *testing.T) {
 func TestChartShowsBerthOnlyThePodsThatItMayRoute(t *testing.T) {
 	c := start(t)
 	c.Kubectl("create", "namespace", "apps").Expect(t, 0)
-	release := installChart(c)
+	release := installChart(c, "--set=routing.pods=needed")
 	in := func(namespace string, pod Pod) Pod {
 		pod.Name, pod.Namespace = pod.Name+"-in-"+namespace, namespace
 		return pod

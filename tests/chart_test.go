@@ -57,29 +57,34 @@ func (all manifests) berthPod(t *testing.T) corev1.PodTemplateSpec {
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	for values, words := range map[string]string{
-		"image.repository=":                            "image.repository is not set",
-		"image.repository=example.com/berth:1":         "/image/repository",
-		"replica=3":                                    "'replica' not allowed",
-		"routing.pods=some":                            "/routing/pods",
-		"settings.scorng=binpack":                      "'scorng' not allowed",
-		"settings.new-node-disks.ssd=130GB":            "/settings/new-node-disks/ssd",
-		"settings.new-node-disks.ssd=130":              "/settings/new-node-disks/ssd",
-		"settings.divisors.ssd=0":                      "/settings/divisors/ssd",
-		"settings.route-pods=all":                      "use the value routing.pods",
-		"settings.listen=:80":                          "settings.listen is the chart's to set",
-		"env[0].name=USE_LEGACY":                       "use the value useLegacy",
-		"scheduler.enabled=false,waitForBerth=true":    "waitForBerth needs scheduler.enabled",
-		"scheduler.enabled=false,routing.pods=all":     "routing needs scheduler.enabled",
-		"scheduler.name=default-scheduler":             "scheduler.name cannot be default-scheduler",
-		"scheduler.name=berth":                         "scheduler.name cannot be berth",
-		"scheduler.name=berth-placeholder":             "would start the placeholder pods",
-		"autoscaler.name=keda":                         "/autoscaler/name",
-		"settings.autoscaler=karpenter":                "use the value autoscaler.name",
-		"settings.placeholder-namespace=default":       "settings.placeholder-namespace is the chart's to set",
-		"routing.namespaces={kube-system}":             "never routed",
-		"webhook.secretName=own":                       "needs webhook.caBundle",
-		"webhook.secretName=own,webhook.caBundle=LS0t": "is not PEM",
-		"knative.enabled=true,replicas=6":              "more than knative.maxReplicas",
+		"image.repository=":                              "image.repository is not set",
+		"image.repository=example.com/berth:1":           "/image/repository",
+		"replica=3":                                      "'replica' not allowed",
+		"routing.pods=some":                              "/routing/pods",
+		"settings.scorng=binpack":                        "'scorng' not allowed",
+		"settings.new-node-disks.ssd=130GB":              "/settings/new-node-disks/ssd",
+		"settings.new-node-disks.ssd=130":                "/settings/new-node-disks/ssd",
+		"settings.divisors.ssd=0":                        "/settings/divisors/ssd",
+		"settings.route-pods=all":                        "use the value routing.pods",
+		"settings.listen=:80":                            "settings.listen is the chart's to set",
+		"env[0].name=USE_LEGACY":                         "use the value useLegacy",
+		"scheduler.enabled=false,waitForBerth=true":      "waitForBerth needs scheduler.enabled",
+		"scheduler.enabled=false,routing.namespaces={a}": "routing needs scheduler.enabled",
+		"routing.namespaceSelector.matchLabel.a=b":       "'matchLabel' not allowed",
+		"scheduler.packing=yes":                          "/scheduler/packing",
+		"scheduler.extraArgs={--config=own.yaml}":        "scheduler.extraArgs has --config",
+		`podLabels.app\.kubernetes\.io/name=own`:         "podLabels has app.kubernetes.io/name",
+		"token.secretName=Bad_Name":                      "/token/secretName",
+		"scheduler.name=default-scheduler":               "scheduler.name cannot be default-scheduler",
+		"scheduler.name=berth":                           "scheduler.name cannot be berth",
+		"scheduler.name=berth-placeholder":               "would start the placeholder pods",
+		"autoscaler.name=keda":                           "/autoscaler/name",
+		"settings.autoscaler=karpenter":                  "use the value autoscaler.name",
+		"settings.placeholder-namespace=default":         "settings.placeholder-namespace is the chart's to set",
+		"routing.namespaces={kube-system}":               "never routed",
+		"webhook.secretName=own":                         "needs webhook.caBundle",
+		"webhook.secretName=own,webhook.caBundle=LS0t":   "is not PEM",
+		"knative.enabled=true,replicas=6":                "more than knative.maxReplicas",
 	} {
 		Helm(t, chartArgs("template", "--set", values)...).Expect(t, 1, words)
 	}
@@ -90,6 +95,7 @@ func TestChartImages(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("a", 64)
 	for _, want := range []struct{ flag, berth, scheduler string }{
 		{"--kube-version=v1.33.5-eks-3025e55", "0.3.0", "v1.33.5"},
+		{"--kube-version=v1.30.100", "0.3.0", "v1.30.14"},
 		{"--kube-version=v1.32.4+k3s1", "0.3.0", "v1.32.4"},
 		{"--kube-version=v1.31.9-gke.1044000", "0.3.0", "v1.31.9"},
 		{"--values=" + WriteFile(t, "values.yaml", "{image: {tag: 20260101}, scheduler: {image: {tag: v1.30.1}}}"), "20260101", "v1.30.1"},
@@ -105,13 +111,20 @@ func TestChartImages(t *testing.T) {
 
 func TestChartSchedulerConfigIsThePrintedOne(t *testing.T) {
 	t.Parallel()
-	for legacy, env := range map[string][]string{"false": nil, "true": {"USE_LEGACY=true"}} {
+	for _, variant := range []struct {
+		values     string
+		flags, env []string
+	}{
+		{"useLegacy=false", nil, nil},
+		{"useLegacy=true", nil, []string{"USE_LEGACY=true"}},
+		{"scheduler.packing=true", []string{"--packing"}, nil},
+	} {
 		printing := []string{Binary(t), "scheduler-config", "--url=http://127.0.0.1:9254", "--relay", "--scheduler-name=berth-scheduler", "--same-node"}
 		var printed, shipped configv1.KubeSchedulerConfiguration
-		Must(t, yaml.UnmarshalStrict([]byte(Command{Args: printing, Env: env}.Run(t).Expect(t, 0).Stdout), &printed))
+		Must(t, yaml.UnmarshalStrict([]byte(Command{Args: append(printing, variant.flags...), Env: variant.env}.Run(t).Expect(t, 0).Stdout), &printed))
 		printed.LeaderElection.ResourceNamespace = "berth-system"
-		Must(t, yaml.UnmarshalStrict([]byte(renderChart(t, "--set=useLegacy="+legacy).object(t, "ConfigMap", "berth-scheduler").Data["scheduler.yaml"]), &shipped))
-		equal(t, "useLegacy="+legacy, shipped, printed)
+		Must(t, yaml.UnmarshalStrict([]byte(renderChart(t, "--set", variant.values).object(t, "ConfigMap", "berth-scheduler").Data["scheduler.yaml"]), &shipped))
+		equal(t, variant.values, shipped, printed)
 	}
 }
 

@@ -1,3 +1,6 @@
+# For a parent chart, which can name it in its dependency's condition. This chart does not read it.
+enabled: true
+
 image:
   # Where `make push` put the image. This is the only value that must be set.
   repository: ""
@@ -42,6 +45,12 @@ scheduler:
     tag: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
+  # Fill nodes rather than spread pods (MostAllocated), as pools that scale down need.
+  packing: false
+  # Its requests a second to the API server. Each pod takes one, and each claim one more.
+  qps: 500
+  # More flags for kube-scheduler, such as [--v=4].
+  extraArgs: []
 
 # The relay, which runs beside the second scheduler and passes its calls on to berth.
 relay:
@@ -61,10 +70,13 @@ token:
   secretName: ""
 
 routing:
-  # "needed" routes storage pods, runners and jobs. "all" routes every pod.
-  pods: needed
-  # The namespaces whose pods are routed. Empty means all but kube-system.
+  # "all" routes every pod, so that one scheduler fills the nodes. "none" stops routing, and keeps the scheduler for
+  # the pods that it has. "needed" routes storage pods, runners and jobs, and is for nodes that a taint keeps apart.
+  pods: all
+  # The namespaces whose pods are routed. Empty means all but the system's: to route none, set pods to "none".
   namespaces: []
+  # A label selector that they must match too, such as {matchLabels: {berth: enabled}}.
+  namespaceSelector: {}
 
 webhook:
   timeoutSeconds: 2
@@ -117,7 +129,10 @@ env: []
 volumes: []
 volumeMounts: []
 
-# For berth's pods and the second scheduler's. Knative takes tolerations and a
+# For berth's pods and the second scheduler's.
+podLabels: {}
+podAnnotations: {}
+# Likewise. Knative takes tolerations and a
 # nodeSelector only with its feature flags, and its pods get no priority.
 tolerations: []
 nodeSelector: {}

@@ -35,6 +35,20 @@ within the 63 characters that the API server allows the source of an event.
 {{- end -}}
 {{- end }}
 
+{{/* The name of the profile for jobs. If that would be too long it is empty, and the one profile looks at every node. */}}
+{{- define "berth.jobsProfile" -}}
+{{- $name := print (include "berth.schedulerName" .) "-jobs" -}}
+{{ if le (len $name) 63 }}{{ $name }}{{ end }}
+{{- end }}
+
+{{/*
+Webhooks run in the order of their configurations' names. This one comes after EKS's for Fargate, whose
+pods it must leave alone, and before GKE's, which would set a schedulerName of its own.
+*/}}
+{{- define "berth.webhookConfigurationName" -}}
+{{ if ne .Release.Name "berth" }}berth.{{ end }}{{ include "berth.clusterName" . }}
+{{- end }}
+
 {{/* Like their PriorityClass, it has one name in any release, so Helm lets only one release ask for nodes. */}}
 {{- define "berth.placeholderNamespace" -}}
 berth-placeholders

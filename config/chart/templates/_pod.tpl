@@ -88,6 +88,17 @@ checksum/certificate: {{ include "berth.caBundle" . | sha256sum | quote }}
 {{- end }}
 {{- end }}
 
+{{- define "berth.knativeAnnotations" -}}
+{{ include "berth.checksums" . }}
+# A cold start would outlast kube-scheduler's patience.
+autoscaling.knative.dev/min-scale: {{ quote .Values.replicas }}
+autoscaling.knative.dev/max-scale: {{ quote .Values.knative.maxReplicas }}
+autoscaling.knative.dev/metric: concurrency
+autoscaling.knative.dev/target: "4"
+# Keeps the activator out of the request path.
+autoscaling.knative.dev/target-burst-capacity: "0"
+{{- end }}
+
 {{/* What berth's two containers have in common. This and berth.env take a list of the root and the container's values. */}}
 {{- define "berth.container" -}}
 {{- $root := first . -}}
@@ -127,7 +138,22 @@ lifecycle:
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}
 
-{{/* The rest is shared with the second scheduler's pods. */}}
+{{/* A map of labels or annotations, whose values may have been read as numbers or booleans. */}}
+{{- define "berth.texts" -}}
+{{- $texts := dict -}}
+{{- range $key, $value := . -}}
+{{- $_ := set $texts $key (include "berth.text" $value) -}}
+{{- end -}}
+{{ toJson $texts }}
+{{- end }}
+
+{{/* The rest is shared with the second scheduler's pods. This takes a list of the root, and the pod's own labels and annotations as YAML. */}}
+{{- define "berth.podMetadata" -}}
+{{- $values := (first .).Values -}}
+labels: {{ merge (index . 1 | fromYaml) (include "berth.texts" $values.podLabels | fromJson) | toJson }}
+annotations: {{ merge (index . 2 | fromYaml) (include "berth.texts" $values.podAnnotations | fromJson) | toJson }}
+{{- end }}
+
 {{- define "berth.image" -}}
 {{- $image := .Values.image -}}
 image: {{ print $image.repository ":" (include "berth.text" ($image.tag | default .Chart.AppVersion)) (empty $image.digest | ternary "" "@") $image.digest | quote }}

@@ -5,6 +5,9 @@
 {{- if .Values.scheduler.enabled -}}
 {{- $scheduler := include "berth.schedulerName" . -}}
 {{- $settings = merge $settings (dict "route-to" $scheduler "route-pods" .Values.routing.pods "route-lease" (printf "%s/%s" .Release.Namespace $scheduler)) -}}
+{{- with include "berth.jobsProfile" . -}}
+{{- $_ := set $settings "route-jobs-to" . -}}
+{{- end -}}
 {{- end -}}
 {{- with .Values.autoscaler.name -}}
 {{- $settings = merge $settings (dict "autoscaler" . "placeholder-namespace" (include "berth.placeholderNamespace" $)) -}}

@@ -10,6 +10,21 @@ object.spec.?nodeName.orValue('') == ''
 && object.metadata.?annotations[?'berth.local/route'].orValue('') != 'off'
 {{- end }}
 
+{{/* CEL that is false of the kinds of pod that are never routed. berth knows most of them too, but they must not wait for its answer. */}}
+{{- define "berth.routable" -}}
+!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
+&& !object.spec.?priorityClassName.orValue('').startsWith('system-')
+&& !has(object.spec.workloadRef) && !has(object.spec.schedulingGroup)
+&& !object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].hasValue()
+{{- /* Before 1.34 the second scheduler would ignore them, since it lacks the cluster's feature gates. */}}
+{{- if semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version }}
+&& size(object.spec.?resourceClaims.orValue([])) == 0
+{{- end }}
+{{- if include "berth.onOpenShift" . }}
+&& !request.namespace.startsWith('openshift-')
+{{- end }}
+{{- end }}
+
 {{/* CEL for the pods that can need berth: storage pods, job pods, runners, and the dry run of `berth doctor`. */}}
 {{- define "berth.canNeedBerth" -}}
 {{ include "berth.hasClaims" . }}
@@ -18,7 +33,7 @@ object.spec.?nodeName.orValue('') == ''
 || has(object.metadata.annotations) && ['berth.local/job-requests', 'berth.local/status'].exists(key, key in object.metadata.annotations)
 {{- end }}
 
-{{/* What the webhook's entries have in common. */}}
+{{/* What the webhook's entries have in common. It ends in a list of conditions, to which each adds its own. */}}
 {{- define "berth.webhook" -}}
 admissionReviewVersions: [v1]
 clientConfig:
@@ -32,9 +47,17 @@ sideEffects: None
 reinvocationPolicy: IfNeeded
 rules:
 - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+{{- $selector := .Values.routing.namespaceSelector | default dict }}
 namespaceSelector:
+  {{- with $selector.matchLabels }}
+  matchLabels: {{ include "berth.texts" . }}
+  {{- end }}
   matchExpressions:
   - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+  - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
+  {{- range $selector.matchExpressions }}
+  - {{ toJson . }}
+  {{- end }}
   {{- with .Values.routing.namespaces }}
   - key: kubernetes.io/metadata.name
     operator: In
@@ -47,4 +70,8 @@ namespaceSelector:
 objectSelector:
   matchExpressions:
   - {key: app.kubernetes.io/name, operator: NotIn, values: [berth, berth-scheduler]}
+matchConditions:
+- name: routable
+  expression: |-
+    {{- include "berth.routable" . | nindent 4 }}
 {{- end }}

@@ -4,7 +4,7 @@
 {{- fail "image.repository is not set: push the image with `make push REPOSITORY=REGISTRY/berth`, and pass --set image.repository=REGISTRY/berth" }}
 {{- end }}
 
-{{- range $key, $value := dict "autoscaler" "autoscaler.name" "route-to" "scheduler.name" "route-lease" "scheduler.name" "route-pods" "routing.pods" "tls-cert-file" "webhook.secretName" "tls-key-file" "webhook.secretName" "extender-token-file" "token.secretName" "outage-grace" "relay.outageGrace" }}
+{{- range $key, $value := dict "autoscaler" "autoscaler.name" "route-to" "scheduler.name" "route-jobs-to" "scheduler.name" "route-lease" "scheduler.name" "route-pods" "routing.pods" "tls-cert-file" "webhook.secretName" "tls-key-file" "webhook.secretName" "extender-token-file" "token.secretName" "outage-grace" "relay.outageGrace" }}
 {{- if hasKey $v.settings $key }}
 {{- fail (printf "settings.%s is the chart's to set: use the value %s" $key $value) }}
 {{- end }}
@@ -24,7 +24,7 @@
 {{- if $v.waitForBerth }}
 {{- fail "waitForBerth needs scheduler.enabled: beside the cluster's own scheduler, run the relay with --outage-grace=forever" }}
 {{- end }}
-{{- if or $v.routing.namespaces (eq $v.routing.pods "all") }}
+{{- if or $v.routing.namespaces $v.routing.namespaceSelector }}
 {{- fail "routing needs scheduler.enabled: without the second scheduler no pod is routed" }}
 {{- end }}
 {{- end }}
@@ -36,6 +36,16 @@
 {{- end }}
 {{- if and $v.autoscaler.name (eq .Release.Namespace (include "berth.placeholderNamespace" .)) }}
 {{- fail (printf "no pod can run in the namespace %s while autoscaler.name is set: install berth in another" .Release.Namespace) }}
+{{- end }}
+{{- range list "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
+{{- if hasKey ($v.podLabels | default dict) . }}
+{{- fail (printf "podLabels has %s, by which the chart's objects select its pods: remove it" .) }}
+{{- end }}
+{{- end }}
+{{- range $v.scheduler.extraArgs }}
+{{- if regexMatch "^--(config|leader-elect|leader-elect-resource-[a-z]+|secure-port)(=|$)" . }}
+{{- fail (printf "scheduler.extraArgs has %s, which the chart's routing or probes depend on: remove it" .) }}
+{{- end }}
 {{- end }}
 {{- if has "kube-system" $v.routing.namespaces }}
 {{- fail "routing.namespaces has kube-system, whose pods are never routed: remove it" }}

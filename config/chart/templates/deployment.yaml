@@ -11,9 +11,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0}
   template:
     metadata:
-      labels: {{ include "berth.labels" . }}
-      annotations:
-        {{- include "berth.checksums" . | nindent 8 }}
+      {{- include "berth.podMetadata" (list . (include "berth.labels" .) (include "berth.checksums" .)) | nindent 6 }}
     spec:
       {{- include "berth.podSpec" . | nindent 6 }}
 {{- range $index, $name := include "berth.serviceNames" . | splitList " " }}

@@ -8,16 +8,7 @@ metadata:
 spec:
   template:
     metadata:
-      labels: {{ include "berth.labels" . }}
-      annotations:
-        {{- include "berth.checksums" . | nindent 8 }}
-        # A cold start would outlast kube-scheduler's patience.
-        autoscaling.knative.dev/min-scale: {{ quote .Values.replicas }}
-        autoscaling.knative.dev/max-scale: {{ quote .Values.knative.maxReplicas }}
-        autoscaling.knative.dev/metric: concurrency
-        autoscaling.knative.dev/target: "4"
-        # Keeps the activator out of the request path.
-        autoscaling.knative.dev/target-burst-capacity: "0"
+      {{- include "berth.podMetadata" (list . (include "berth.labels" .) (include "berth.knativeAnnotations" .)) | nindent 6 }}
     spec:
       # This is also the pod's grace period.
       timeoutSeconds: 60

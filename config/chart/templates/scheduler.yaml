@@ -21,16 +21,18 @@ spec:
     rollingUpdate: {maxUnavailable: 0}
   template:
     metadata:
-      labels: {{ $labels }}
-      annotations:
-        checksum/config: {{ include "berth.schedulerConfig" . | sha256sum | quote }}
+      {{- $checksum := printf "checksum/config: %q" (include "berth.schedulerConfig" . | sha256sum) }}
+      {{- include "berth.podMetadata" (list . $labels $checksum) | nindent 6 }}
     spec:
       serviceAccountName: {{ quote $name }}
       enableServiceLinks: false
       {{- include "berth.placement" . | replace "\n" "\n      " }}
       priorityClassName: {{ include "berth.priorityClassName" . | quote }}
       topologySpreadConstraints: {{ include "berth.spread" $labels }}
+      {{- if not (include "berth.onOpenShift" .) }}
+      # kube-scheduler's image names no user. OpenShift assigns one itself, and refuses any other.
       securityContext: {runAsUser: 65532}
+      {{- end }}
       containers:
       - name: kube-scheduler
         image: {{ include "berth.schedulerImage" . | quote }}
@@ -42,6 +44,9 @@ spec:
         {{- if semverCompare "<1.38.0-0" .Capabilities.KubeVersion.Version }}
         # No event wakes a pod that only berth's /preempt refused, so it waits for this.
         - --pod-max-in-unschedulable-pods-duration=1m
+        {{- end }}
+        {{- range .Values.scheduler.extraArgs }}
+        - {{ quote . }}
         {{- end }}
         readinessProbe:
           httpGet: {path: /healthz, port: 10259, scheme: HTTPS}

@@ -1,19 +1,18 @@
 {{- if .Values.scheduler.enabled }}
+{{- if ne .Values.routing.pods "none" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ include "berth.clusterName" . | quote }}
+  name: {{ include "berth.webhookConfigurationName" . | quote }}
   labels: {{ include "berth.labels" . }}
-  {{- with .Values.webhook.annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  {{- /* AKS would add to the namespaceSelector, which conflicts with Helm 4's next apply. */}}
+  annotations: {{ merge (dict) (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toJson }}
 webhooks:
 - name: route.berth.local
   # A pod is created whether or not berth answers.
   failurePolicy: Ignore
   {{- include "berth.webhook" . | nindent 2 }}
   {{- if eq .Values.routing.pods "needed" }}
-  matchConditions:
   - name: can-need-berth
     expression: |-
       {{- include "berth.canNeedBerth" . | nindent 6 }}
@@ -23,27 +22,27 @@ webhooks:
 - name: {{ . }}-try.berth.local
   failurePolicy: Ignore
   {{- include "berth.webhook" $ | nindent 2 }}
-  matchConditions:
   - name: unrouted
     expression: |-
       {{- include "berth.unrouted" $ | nindent 6 }}
-  - name: has-claims-or-keeps-room
+  - name: storage-pod-runner-or-job
     expression: |-
       {{- include "berth.hasClaims" $ | nindent 6 }}
       || object.metadata.?annotations[?'berth.local/job-requests'].hasValue()
+      || object.metadata.?labels[?'runner-pod'].hasValue()
 {{- end }}
 {{- if .Values.waitForBerth }}
 - name: wait.berth.local
   # Otherwise such a pod would go unrouted, and the default scheduler would place it.
   failurePolicy: Fail
   {{- include "berth.webhook" . | nindent 2 }}
-  matchConditions:
   - name: unrouted
     expression: |-
       {{- include "berth.unrouted" . | nindent 6 }}
   - name: has-claims
     expression: |-
       {{- include "berth.hasClaims" . | nindent 6 }}
+{{- end }}
 {{- end }}
 ---
 apiVersion: v1

@@ -17,6 +17,7 @@ import (
 const (
 	kubernetesVersion = "1.34.3"
 	helmVersion       = "3.19.0"
+	helm4Version      = "4.2.0"
 	// dirVariable names a folder that has the control-plane programs, Helm and promtool.
 	dirVariable = "CONTROL_PLANE_DIR"
 )
@@ -37,6 +38,11 @@ var (
 		name:     "helm-" + helmVersion,
 		packages: []string{"kubernetes-helm=" + helmVersion},
 		programs: []string{"helm"},
+	}.paths)
+	helm4 = sync.OnceValues(toolset{
+		name:     "helm-" + helm4Version,
+		packages: []string{"kubernetes-helm=" + helm4Version},
+		programs: []string{"helm4"},
 	}.paths)
 )
 
@@ -69,7 +75,7 @@ func (s toolset) paths() (map[string]string, error) {
 func (s toolset) find(installed string) (found map[string]string, missing []string) {
 	found = map[string]string{}
 	for _, name := range s.programs {
-		places := []string{name, filepath.Join(installed, name)}
+		places := []string{name, filepath.Join(installed, strings.TrimSuffix(name, "4"))} // Both Helms install as helm.
 		if dir := os.Getenv(dirVariable); dir != "" {
 			places = slices.Insert(places, 0, filepath.Join(dir, name))
 		}
@@ -94,6 +100,8 @@ func Program(t testing.TB, name string) string {
 	switch name {
 	case "helm":
 		programs = helm
+	case "helm4":
+		programs = helm4
 	case "promtool":
 		programs = promtool
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,10 +37,14 @@ type Release struct {
 	Relays     []*Relay
 	// Extender stands for berth's Service.
 	Extender *Service
+	// PreStop is how long a deleted replica goes on before it is stopped. Knative allows no such hook.
+	PreStop time.Duration
 
 	c               *Cluster
 	name, namespace string
 	webhook         *Service
+	// routes is set while the release has a webhook.
+	routes bool
 }
 
 // A workload is a Deployment or a Knative Service.
@@ -96,7 +101,7 @@ func (r *Release) RollSchedulers() {
 		}
 	}
 	terminate(old...)
-	if len(r.Schedulers) > 0 {
+	if r.routes {
 		r.WaitRouting()
 	}
 }
@@ -151,9 +156,10 @@ func (r *Release) AddReplica() *Berth {
 	return b
 }
 
-// RemoveReplica deletes one of berth's pods. It does not wait out a preStop hook, which Knative does not allow.
+// RemoveReplica deletes one of berth's pods.
 func (r *Release) RemoveReplica(b *Berth) {
 	r.setReplicas(slices.DeleteFunc(slices.Clone(r.Replicas), func(other *Berth) bool { return other == b }))
+	time.Sleep(r.PreStop)
 	terminate(b.Function, b.Sidecar)
 	b.RemoveQueueProxy()
 }
@@ -184,7 +190,11 @@ func (r *Release) addScheduler(pod corev1.PodSpec) {
 	}
 	// Outside a pod, the way to the API server must be in the file.
 	kubeconfig := r.kubeconfigOf(pod)
-	edits = append(edits, "leaderElection:", fmt.Sprintf("clientConnection: {kubeconfig: %q}\nleaderElection:", kubeconfig))
+	if strings.Contains(r.filesOf(pod.Volumes[0])["scheduler.yaml"], "clientConnection: {") {
+		edits = append(edits, "clientConnection: {", fmt.Sprintf("clientConnection: {kubeconfig: %q, ", kubeconfig))
+	} else {
+		edits = append(edits, "leaderElection:", fmt.Sprintf("clientConnection: {kubeconfig: %q}\nleaderElection:", kubeconfig))
+	}
 	args, env := r.commandOf(pod, pod.Containers[0], strings.NewReplacer(edits...))
 	_, port, _ := net.SplitHostPort(FreeAddress(t))
 	r.Schedulers = append(r.Schedulers, Spawn(t, env, append(args,
@@ -199,6 +209,7 @@ func (r *Release) ConnectWebhook() {
 	t.Helper()
 	list, err := configurations.List(t.Context(), metav1.ListOptions{LabelSelector: r.selector()})
 	Must(t, err)
+	r.routes = len(list.Items) > 0
 	_, port, _ := net.SplitHostPort(r.webhook.Address)
 	number, _ := strconv.Atoi(port)
 	for _, configuration := range list.Items {
