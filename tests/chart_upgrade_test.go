@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ func TestChartUpgradesFromTheLastRelease(t *testing.T) {
 	oldOwner, oldFollower := ownerFirst(t, release.Replicas)
 
 	// The new relay meets old replicas, a new follower an old owner, and an old follower a new owner.
-	c.Helm(chartArgs("upgrade", "--reuse-values")...).Expect(t, 0, "berth does not ask its callers for a token")
+	c.Helm(chartArgs("upgrade", "--reuse-values")...).Expect(t, 0, "berth does not ask its callers for a token", "it shares nodes with the default scheduler")
 	token := chartToken(c)
 	release.ConnectWebhook()
 	release.RollSchedulers()
@@ -54,6 +55,48 @@ func TestChartUpgradesFromTheLastRelease(t *testing.T) {
 
 	c.Helm("uninstall", "berth", "--namespace=berth-system").Expect(t, 0)
 	expectNothingLeft(c)
+}
+
+// A real Service keeps its address through an upgrade. The model's is set again after one, so no pod is made just then.
+func TestChartUpgradeStrandsNoArrivingPod(t *testing.T) {
+	c := start(t)
+	c.AddNodes(Nodes(8, Node{Disk: SSD(100)}, nil)...)
+	c.Schedule(Scheduler{})
+	c.Provision(quick)
+	c.Helm("install", "berth", Earlier(t, "config/chart"), "--namespace=berth-system", "--create-namespace", chartImage).Expect(t, 0)
+	release := c.RunRelease("berth", "berth-system")
+	addSplitPods(c, "ssd", 3)
+	c.AddPods(Pod{Name: "runner", On: "node-0", Env: switched("true")})
+
+	var paused sync.Mutex
+	var arriving sync.WaitGroup
+	rolled, made := make(chan struct{}), 0
+	arriving.Go(func() {
+		for ; made < 160; made++ {
+			paused.Lock()
+			c.AddPods(Pod{Name: fmt.Sprint("app-storage-", made), Claims: Claims(3, 2), Unmarked: true},
+				Pod{Name: fmt.Sprint("app-plain-", made)}, Pod{Name: fmt.Sprint("app-job-", made), Runner: "runner"})
+			paused.Unlock()
+			select {
+			case <-rolled: // The rest come at once, and fill the disks exactly.
+			case <-time.After(300 * time.Millisecond):
+			}
+		}
+	})
+	c.WaitPlaced("app-storage", 3)
+	paused.Lock()
+	c.Helm(chartArgs("upgrade", "--reset-then-reuse-values")...).Expect(t, 0, "Up to 0.2.0 the default was routing.pods=needed")
+	release.ConnectWebhook()
+	release.WaitRouting()
+	paused.Unlock()
+	// The new replicas route jobs to a profile that the old scheduler lacks.
+	release.PreStop = 5 * time.Second
+	release.Roll()
+	close(rolled)
+	arriving.Wait()
+	c.WaitPlaced("app", 3*made)
+	c.WaitProvisioned()
+	expectNoSplitVolume(t, c)
 }
 
 // No Knative controller runs here. The test does its part: it keeps an old revision's pods, and makes a Service that its Route owns.

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,6 +30,24 @@ type race struct {
 	sampled bool
 	// kubeconfig, if set, is how the scheduler reaches the API server.
 	kubeconfig string
+	// scheduler is the pods' schedulerName, and qps its client's rate if that is not to be out of the way.
+	scheduler string
+	qps       int
+	// spent, unless it is nil, gathers the CPU time of kube-scheduler and of what is watched, while pods are bound.
+	spent   map[string]time.Duration
+	watched map[string][]*Process
+}
+
+func (r race) countCPU(scheduler *Process, sign time.Duration) {
+	if r.spent == nil {
+		return
+	}
+	r.spent["kube-scheduler"] += sign * scheduler.CPU()
+	for name, processes := range r.watched {
+		for _, process := range processes {
+			r.spent[name] += sign * process.CPU()
+		}
+	}
 }
 
 func markRacing(pod *corev1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, "racing", "true") }
@@ -65,18 +84,25 @@ func (r race) rate(b *testing.B, c *Cluster, config string, berth *Berth) float6
 	if !r.sampled {
 		config += "\npercentageOfNodesToScore: 100"
 	}
-	scheduler := c.Schedule(Scheduler{Config: config, QPS: 5000, Kubeconfig: r.kubeconfig, Args: []string{"--leader-elect=false"}})
+	scheduler := c.Schedule(Scheduler{Config: config, QPS: cmp.Or(r.qps, 5000), Kubeconfig: r.kubeconfig, Args: []string{"--leader-elect=false"}})
 	defer scheduler.Kill()
 	// The scheduler is held still while the pods are made, so that making them is not measured.
 	scheduler.Signal(syscall.SIGSTOP)
-	pods := Pods("app", r.pods, r.pod, func(_ int, pod *Pod) { pod.Edit = markRacing })
+	pods := Pods("app", r.pods, r.pod, func(_ int, pod *Pod) {
+		pod.Edit = func(pod *corev1.Pod) {
+			markRacing(pod)
+			pod.Spec.SchedulerName = r.scheduler
+		}
+	})
 	c.AddPods(pods...)
 	if berth != nil {
 		berth.WaitMetric(float64(r.running+r.pods), "berth_snapshot_objects", `"Pod"`)
 	}
 	bindings := watchBindings(b, c, r.pods)
+	r.countCPU(scheduler, -1)
 	scheduler.Signal(syscall.SIGCONT)
 	bound := slices.SortedFunc(maps.Values(bindings()), time.Time.Compare)
+	r.countCPU(scheduler, 1)
 	c.DeletePods(pods...)
 	c.WaitProvisioned()
 	bound = bound[r.pods/10:]
