@@ -49,6 +49,8 @@ func isProbe(r *http.Request) bool { return r.Header.Get(relay.ProbeHeader) != "
 // follow answers a call by the given route, or else writes nothing and says why not.
 func (s *service) follow(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call, route route) (why string) {
 	ownersOnly := route.role != roleAlone && s.isOwnersCall(c)
+	// Any replica's answer to a preemption beats none: no wake has kube-scheduler retry a pod that was refused only there.
+	holds := ownersOnly && c.Verb == engine.Predicate
 	mayForward := route.role == roleFollower && (!isForwarded(r) || r.Header.Get(againHeader) != "")
 	switch {
 	case mayForward && ownersOnly:
@@ -57,15 +59,17 @@ func (s *service) follow(ctx context.Context, w http.ResponseWriter, r *http.Req
 		if err == nil {
 			return ""
 		}
-		if !fallBack || ctx.Err() != nil {
+		if !fallBack && holds || ctx.Err() != nil {
 			return "the ledger's owner is out of reach"
 		}
-		s.fallBack(ctx, c)
+		if holds {
+			s.fallBack(ctx, c)
+		}
 	case mayForward && !s.informed():
 		if s.passOn(ctx, w, r, c, route) {
 			return ""
 		}
-	case !ownersOnly || route.role == roleOwner:
+	case !holds || route.role == roleOwner:
 	case route.role == roleFallback:
 		s.fallBack(ctx, c)
 	case route.role == roleNewOwner:
@@ -88,7 +92,7 @@ func (s *service) follow(ctx context.Context, w http.ResponseWriter, r *http.Req
 		return "no answer within the limit of 3 s"
 	}
 	// A hold that was made after the successor's call is one that it does not have.
-	if ownersOnly && route.role == roleOwner && s.ownership.role(time.Now()) != roleOwner {
+	if holds && route.role == roleOwner && s.ownership.role(time.Now()) != roleOwner {
 		return changingHands
 	}
 	s.report(ctx, c, &decision)
