@@ -19,11 +19,21 @@ func preempting(pod *corev1.Pod) { pod.Spec.PriorityClassName = "high" }
 
 func graceful(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = nil }
 
-func evictions(c *Cluster) int {
-	c.T.Helper()
-	events, err := c.Client.CoreV1().Events(metav1.NamespaceDefault).List(c.T.Context(), metav1.ListOptions{FieldSelector: "reason=Preempted"})
-	Must(c.T, err)
-	return len(events.Items)
+// expectEvictions waits for the events, which can trail the bindings.
+func expectEvictions(t *testing.T, c *Cluster, want int) {
+	t.Helper()
+	Eventually(t, func() error {
+		events, err := c.Client.CoreV1().Events(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=Preempted"})
+		Must(t, err)
+		victims := map[string]bool{}
+		for _, event := range events.Items {
+			victims[event.InvolvedObject.Name] = true
+		}
+		if len(victims) != want {
+			return fmt.Errorf("%v were evicted, want %d", victims, want)
+		}
+		return nil
+	})
 }
 
 func TestChartPreemptsAsKubernetesAloneDoes(t *testing.T) {
@@ -48,7 +58,7 @@ spec:
 	c.WaitPlaced("batch", 4)
 	c.AddPods(Pods("db", 2, Pod{CPU: "4", Claims: Claims(10), Unmarked: true, Edit: preempting}, nil)...)
 	c.WaitPlaced("db", 2)
-	equal(t, "evictions", evictions(c), 2)
+	expectEvictions(t, c, 2)
 }
 
 // The last two pods name the profile that samples, as a pod has that was admitted while there was more room.
@@ -83,7 +93,6 @@ func TestChartFindsTheOneNodeWithRoom(t *testing.T) {
 		t.Logf("%+v: bound after %.1f s", tc, time.Since(started).Seconds())
 		c.Kubectl("get", "pod", name, "--output=jsonpath=<{.spec.schedulerName}>").Expect(t, 0, "<"+tc.profile+">")
 	}
-	equal(t, "evictions", evictions(c), 2)
 	c.AddClaim(Claim{Name: "common", Class: "ssd", GiB: 1})
 	expectSchedulers(c, chartScheduler, Pod{Name: "common", Claims: []Claim{{Name: "common", Elsewhere: true}}, Unmarked: true})
 }

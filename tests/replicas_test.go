@@ -128,7 +128,8 @@ func TestLedgerSurvivesItsOwner(t *testing.T) {
 
 			// The old owner comes back, and must follow the new one.
 			if name == "SIGTERM" {
-				first.Stop()
+				first.Function.WaitSuccess()
+				first.Sidecar.WaitSuccess()
 			}
 			first.Recover()
 			c.WaitPlaced("app", len(rivals()))

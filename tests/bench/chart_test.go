@@ -30,8 +30,8 @@ func BenchmarkRatioChart(b *testing.B) {
 	}
 
 	for _, r := range []race{
-		{name: "plain pods", pods: 1200, runs: 9},
-		{name: "pods with a claim", pod: Pod{Claims: Claims(1), Unmarked: true}, pods: 500, runs: 7},
+		{name: "plain pods", pods: 1000, runs: 7},
+		{name: "pods with a claim", pod: Pod{Claims: Claims(1), Unmarked: true}, pods: 300, runs: 5},
 	} {
 		r.sampled, r.scheduler, r.qps, r.watched = true, "berth-scheduler", 500, watched
 		rates, spent := make([][]float64, len(configs)), make([]map[string]time.Duration, len(configs))

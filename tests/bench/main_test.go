@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"io"
 	"log"
 	"net/http"
 	"os"
@@ -25,10 +26,16 @@ func TestMain(m *testing.M) {
 }
 
 // floor is the least that an extender can do: it passes every node and scores all
-// alike, by cutting up the request without parsing it. It takes one request at a time.
+// alike, by cutting up the request without parsing it. It takes one request at a time,
+// beside that of a same-node entry, for which it has no scores.
 type floor struct{ in, out bytes.Buffer }
 
 func (f *floor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/same-node/prioritize" {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, "[]")
+		return
+	}
 	f.in.Reset()
 	f.out.Reset()
 	_, _ = f.in.ReadFrom(r.Body)
