@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 

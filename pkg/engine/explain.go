@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
+	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/object"
 )
 

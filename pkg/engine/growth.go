@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
-	"github.com/berth/berth/pkg/engine/internal/ledger"
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

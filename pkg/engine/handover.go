@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
+	"github.com/berth/berth/pkg/internal/ledger"
 )
 
 type handover struct {

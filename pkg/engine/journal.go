@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
+	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/object"
 )
 

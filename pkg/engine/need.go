@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

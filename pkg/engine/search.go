@@ -3,8 +3,8 @@ package engine
 import (
 	"math/bits"
 
-	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/placement"
 
 	"github.com/berth/berth/pkg/object"

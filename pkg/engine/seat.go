@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
-	"github.com/berth/berth/pkg/engine/internal/ledger"
+	"github.com/berth/berth/pkg/internal/ledger"
 )
 
 // shared is what only a running engine knows.

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/berth/berth/pkg/engine/internal/ledger"
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/berth/berth/pkg/engine/internal/state"
 	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 

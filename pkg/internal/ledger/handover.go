@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/state"
 )
 
 // A Handover is what only the ledger's owner knows, in the form in which its successor takes it.

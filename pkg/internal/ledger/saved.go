@@ -3,7 +3,7 @@ package ledger
 import (
 	"time"
 
-	"github.com/berth/berth/pkg/engine/internal/state"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 
