@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -91,22 +92,23 @@ func (d *Dump) readFile(path string) error {
 }
 
 func (d *Dump) read(r io.Reader) error {
-	reader := dumpReader{window: window{in: text.Unpacked(r)}, decoders: startDecoders()}
-	readErr := reader.readDocuments()
-	// A fault in an object lies before the place at which reading stopped.
-	if err := reader.decoders.finish(d); err != nil {
-		return err
+	s := newStream(text.Unpacked(r))
+	for number := 1; ; number++ {
+		read, err := s.nextDocument()
+		if err == nil && read == nil {
+			return s.source.failure
+		}
+		doc := newDocument()
+		if err == nil {
+			err = read(doc)
+		}
+		if err == nil {
+			err = doc.addTo(d)
+		}
+		if err != nil {
+			return cmp.Or(s.source.failure, fmt.Errorf("document %d: %w", number, err))
+		}
 	}
-	if reader.failure != nil {
-		return reader.failure
-	}
-	return readErr
-}
-
-// A dumpReader cuts its input into objects, and hands them to the decoders.
-type dumpReader struct {
-	window
-	decoders *decoders
 }
 
 const (
@@ -122,52 +124,44 @@ var (
 	marker = regexp.MustCompile(`\A(---|\.\.\.)(\s|\z|\{|\x{feff})`)
 )
 
-func (r *dumpReader) readDocuments() error {
-	for number := 1; ; {
-		ahead := r.peek(4 << 10)
+// nextDocument passes over what lies between documents, and returns the reader for the next. That is nil at the end.
+func (s *stream) nextDocument() (read func(*document) error, err error) {
+	for {
+		ahead, _ := s.Peek(1 << 10) // The source keeps a failure.
 		start := bytes.TrimLeft(ahead, " \t\r\n\x1a"+byteOrderMark)
 		blank := len(ahead) - len(start)
-		var err error
 		switch {
 		case len(ahead) == 0:
-			return nil
+			return nil, nil
 		case bytes.ContainsAny(ahead[:blank], "\n\x1a"+byteOrderMark) || len(start) == 0:
 			// The indentation of a line stays, since it has a meaning in YAML.
-			if kept := len(bytes.TrimRight(ahead[:blank], " ")); kept > 0 {
-				blank = kept
-			}
-			r.advance(blank)
+			_, err = s.Discard(cmp.Or(len(bytes.TrimRight(ahead[:blank], " ")), blank))
 		case marker.Match(start):
-			r.advance(blank + len("---"))
+			_, err = s.Discard(blank + len("---"))
 		case start[0] == '#', start[0] == '%', bytes.HasPrefix(start, []byte("Cluster info dumped to ")):
-			line, _, _ := bytes.Cut(r.line(), []byte("\r"))
-			r.advance(len(line))
+			_, rest, _ := bytes.Cut(s.line(), []byte("\r"))
+			s.unread(rest)
 		case bytes.HasPrefix(start, []byte(logStart)):
-			err = r.skipLog()
+			err = s.skipLog()
 		case jsonStart.Match(start):
-			err = r.readJSON(&document{number: number})
-			number++
+			return s.readJSON, nil
 		default:
-			err = r.readYAML(&document{number: number})
-			number++
+			return s.readYAML, nil
 		}
 		if err != nil {
-			return fmt.Errorf("document %d: %w", max(1, number-1), err)
+			return nil, err
 		}
 	}
 }
 
 // skipLog passes over a container's log in the output of kubectl cluster-info dump. A log need not end with a line end.
-func (r *dumpReader) skipLog() error {
-	line, first := r.line(), r.lineNumber()
-	end := append([]byte(logEnd), bytes.TrimPrefix(bytes.TrimSpace(line), []byte(logStart))...)
-	for r.advance(len(line)); ; {
-		if i := bytes.Index(r.rest, end); i >= 0 {
-			r.advance(i + len(end))
+func (s *stream) skipLog() error {
+	first := s.lineNumber()
+	end := append([]byte(logEnd), bytes.TrimPrefix(bytes.TrimSpace(s.line()), []byte(logStart))...)
+	for line := s.line(); len(line) > 0; line = s.line() {
+		if bytes.Contains(line, end) {
 			return nil
 		}
-		if r.advance(max(0, len(r.rest)-len(end))); !r.fill() {
-			return fmt.Errorf("the log that starts on line %d has no end: is the file cut off?", first)
-		}
 	}
+	return fmt.Errorf("the log that starts on line %d has no end: is the file cut off?", first)
 }

@@ -8,16 +8,17 @@
 package object
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-faster/jx"
 
-	"github.com/berth/berth/pkg/internal/quickjson"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An Object is one of the pointer types of this package.
@@ -83,16 +84,14 @@ var kinds = map[Kind]reading{
 
 type reading struct {
 	groupPrefix string
-	wire        reflect.Type
 	decode      func([]byte) (Object, error)
 }
 
 func readAs[W wire](groupPrefix string) reading {
-	unmarshal := quickjson.For[W]()
-	return reading{groupPrefix, reflect.TypeFor[W](), func(data []byte) (Object, error) {
-		w, err := unmarshal(data)
-		if err != nil {
-			return nil, describe(err)
+	return reading{groupPrefix, func(data []byte) (Object, error) {
+		var w W
+		if err := unmarshal(data, &w); err != nil {
+			return nil, err
 		}
 		return w.object()
 	}}
@@ -176,11 +175,17 @@ type wire interface {
 	object() (Object, error)
 }
 
-// describe words a type error by the field's path instead of by Go's types.
-func describe(err error) error {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		path := strings.NewReplacer("header.", "", "Key.", "", "Terms.", "").Replace(mismatch.Field)
-		return fmt.Errorf("%s: a JSON %s does not belong here", "."+path, mismatch.Value)
+// lenient takes what encoding/json does.
+var lenient = json.JoinOptions(
+	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.MatchCaseInsensitiveNames(true))
+
+// unmarshal words a type error by the field's path instead of by Go's types.
+func unmarshal[T any](data []byte, into *T) error {
+	err := json.Unmarshal(data, into, lenient)
+	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok && mismatch.JSONKind != 0 {
+		kinds := map[jsontext.Kind]string{'{': "object", '[': "array", 't': "bool", 'f': "bool"}
+		path := strings.Join(slices.Collect(mismatch.JSONPointer.Tokens()), ".")
+		return fmt.Errorf(".%s: a JSON %s does not belong here", path, cmp.Or(kinds[mismatch.JSONKind], mismatch.JSONKind.String()))
 	}
 	return err
 }

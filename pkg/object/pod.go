@@ -71,8 +71,8 @@ func (p *Pod) ClaimOf(volume PodVolume) Key {
 // DecodePod reads a pod that may have neither kind nor name, as in a request.
 func DecodePod(data []byte) (*Pod, error) {
 	var w wirePod
-	if err := json.Unmarshal(data, &w); err != nil {
-		return nil, describe(err)
+	if err := unmarshal(data, &w); err != nil {
+		return nil, err
 	}
 	return w.pod(false)
 }
