@@ -76,7 +76,6 @@ func (s *service) apply(ctx context.Context, batch events.Batch) (wake bool) {
 		s.background.Go(func() { s.takeOver(ctx, *batch.Owner, batch.News) })
 	}
 	s.outages.follow(batch.Changes)
-	s.collector.follow(batch.Changes)
 	switch s.ownership.role(now) {
 	case roleAlone, roleOwner, roleFallback:
 		owed := s.wakeOwed.Swap(false) || batch.Beat && s.ownership.inHandOver(now)

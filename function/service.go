@@ -54,7 +54,6 @@ type service struct {
 	ownership ownership
 	deferrals deferrals
 	outages   *outages
-	collector resyncCollector
 	roomKept  pace.Broadcast
 	// heartbeat is the last one, or nil.
 	heartbeat atomic.Pointer[heartbeat]

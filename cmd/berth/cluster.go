@@ -44,7 +44,6 @@ func (source *clusterSource) load(cmd *cobra.Command) (*settings.Settings, *insp
 			return nil, nil, fmt.Errorf("--url: %w", err)
 		}
 	}
-	go spendHeapBudget(cmd.Context())
 	source.options.Progress = cmd.ErrOrStderr()
 	cluster, err := inspect.Open(cmd.Context(), s, source.options)
 	if err == nil && source.ledgerURL != "" { // The ledger is read last, since it changes fastest.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -20,7 +21,9 @@ import (
 var errFound = errors.New("found a difference or a problem")
 
 func main() {
-	setGCPercent(gcPercent)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 	err := commandFor(os.Args).ExecuteContext(signals.NewContext())
 	if errors.Is(err, errFound) {
 		os.Exit(1)
