@@ -135,8 +135,9 @@ func nearestKey(t reflect.Type, path string) string {
 	if next := keys[step]; next != nil && deeper && len(keysOf(next)) > 0 {
 		return nearestKey(next, rest)
 	}
-	name, _ := nearest(step, slices.Sorted(maps.Keys(keys)))
-	return name
+	step = strings.ToLower(step[:min(len(step), 64)])
+	distance := func(key string) int { return levenshtein.ComputeDistance(step, strings.ToLower(key)) }
+	return slices.MinFunc(slices.Sorted(maps.Keys(keys)), func(a, b string) int { return distance(a) - distance(b) })
 }
 
 func keysOf(t reflect.Type) map[string]reflect.Type {
@@ -153,12 +154,4 @@ func keysOf(t reflect.Type) map[string]reflect.Type {
 		}
 	}
 	return keys
-}
-
-// nearest pays no heed to letter case.
-func nearest(unknown string, names []string) (name string, distance int) {
-	unknown = strings.ToLower(unknown[:min(len(unknown), 64)])
-	from := func(name string) int { return levenshtein.ComputeDistance(unknown, strings.ToLower(name)) }
-	name = slices.MinFunc(names, func(a, b string) int { return from(a) - from(b) })
-	return name, from(name)
 }

@@ -1,6 +1,5 @@
-// Package schedulerfile reads a KubeSchedulerConfiguration, and finds what would keep
-// kube-scheduler from starting with it. The types are Kubernetes' own. The rules are
-// those of 1.34, and a test holds them to the real program.
+// Package schedulerfile reads a KubeSchedulerConfiguration into Kubernetes' own types, and checks the
+// keys that berth has people write. Plugins are left to kube-scheduler, and reported as not checked.
 package schedulerfile
 
 import (

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 )
@@ -53,20 +57,35 @@ func (f *File) validate() {
 			f.once(names, "profiles", *profile.SchedulerName)
 		}
 		within(f, path+".percentageOfNodesToScore", profile.PercentageOfNodesToScore, 0, 100)
-		f.validatePlugins(path+".plugins", profile.Plugins)
-		if !equality.Semantic.DeepEqual(queueSortOf(profile), queueSortOf(c.Profiles[0])) {
-			f.fault("Write it alike in every profile: they share one queue.", "%s.plugins.queueSort differs from that of profiles[0]", path)
+		if profile.Plugins != nil {
+			f.leaveUnchecked(path + ".plugins")
 		}
 		configured := map[string]bool{}
 		for j, plugin := range profile.PluginConfig {
 			f.once(configured, path+".pluginConfig", plugin.Name)
-			f.validateArgs(fmt.Sprintf("%s.pluginConfig[%d].args", path, j), plugin.Args.Object)
+			if !isLikeOurs(plugin.Args.Object) {
+				f.leaveUnchecked(fmt.Sprintf("%s.pluginConfig[%d].args", path, j))
+			}
 		}
 	}
 }
 
-func queueSortOf(profile configv1.KubeSchedulerProfile) configv1.PluginSet {
-	return cmp.Or(profile.Plugins, &configv1.Plugins{}).QueueSort
+func (f *File) leaveUnchecked(path string) {
+	f.doubt("This checks them, and starts no scheduler: kube-scheduler --config FILE --write-config-to /dev/null",
+		"the values of %s were not checked", path)
+}
+
+// isLikeOurs reports whether a plugin has no arguments beyond those that berth scheduler-config prints.
+func isLikeOurs(args runtime.Object) bool {
+	switch args := args.(type) {
+	case *configv1.DefaultPreemptionArgs:
+		return args.MinCandidateNodesAbsolute == nil && ptr.Deref(args.MinCandidateNodesPercentage, 100) == 100
+	case *configv1.NodeResourcesFitArgs:
+		packing := &configv1.ScoringStrategy{Type: configv1.MostAllocated}
+		return args.IgnoredResourceGroups == nil && reflect.DeepEqual(cmp.Or(args.ScoringStrategy, packing), packing) &&
+			!slices.ContainsFunc(args.IgnoredResources, func(name string) bool { return !isExtendedResource(name) })
+	}
+	return args == nil
 }
 
 // An Election is a configuration's leader election, with kube-scheduler's defaults.

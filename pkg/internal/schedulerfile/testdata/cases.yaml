@@ -11,12 +11,12 @@
 - file: "\uFEFF---\r\napiVersion: kubescheduler.config.k8s.io/v1\r\nkind: KubeSchedulerConfiguration\r\n---\r\n"
 - body: "extenders: [&berth {urlPrefix: a, ignorable: yes, enableHTTPS: true}, *berth]"
 - body: "leaderElection: {leaderElect: false, resourceLock: endpoints}"
-- body: "profiles: [{plugins: {score: {disabled: [{name: '*'}, {name: Gone}], enabled: [{name: ImageLocality, weight: 2}]}}}]"
-- body: "profiles: [{plugins: {multiPoint: {disabled: [{name: '*'}], enabled: [{name: PrioritySort}, {name: DefaultBinder}]}}}]"
+- {body: "profiles: [{plugins: {score: {disabled: [{name: '*'}, {name: Gone}], enabled: [{name: ImageLocality, weight: 2}]}}}]", doubt: were not checked}
+- {body: "profiles: [{plugins: {multiPoint: {disabled: [{name: '*'}], enabled: [{name: PrioritySort}, {name: DefaultBinder}]}}}]", doubt: were not checked}
 - plugin: "{name: Elsewhere, args: {anything: 1}}"
 - plugin: "{name: DefaultPreemption}"
-- plugin: "{name: DefaultPreemption, args: {kind: DefaultPreemptionArgs, minCandidateNodesPercentage: 0}}"
-- plugin: "{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated, resources: [{name: cpu}]}}}"
+- {plugin: "{name: DefaultPreemption, args: {kind: DefaultPreemptionArgs, minCandidateNodesPercentage: 0}}", doubt: were not checked}
+- {plugin: "{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated, resources: [{name: cpu}]}}}", doubt: were not checked}
 
 # The file as a whole
 - {file: "apiVersion: kubescheduler.config.k8s.io/v1beta3\nkind: KubeSchedulerConfiguration", fault: 'v1beta3" is not served'}
@@ -58,37 +58,14 @@
 - {body: "profiles: [{schedulerName: a}, {}]", fault: "profiles[1] has no schedulerName"}
 - {body: "profiles: [{percentageOfNodesToScore: -1}]", fault: is -1}
 - {body: "profiles: [{pluginConfig: [{name: NodeAffinity}, {name: NodeAffinity}]}]", fault: twice}
-- {body: "profiles: [{plugins: {score: {enabled: [{name: ImageLocalty}]}}}]", fault: nearest real plugin is ImageLocality}
-- {body: "profiles: [{plugins: {score: {enabled: [{name: SelectorSpread}]}}}]", fault: no longer has}
-- {body: "profiles: [{plugins: {filter: {enabled: [{name: ImageLocality}]}}}]", fault: no such extension point}
-- {body: "profiles: [{plugins: {filter: {enabled: [{name: NodeName}, {name: NodeName}]}}}]", fault: twice}
-- {body: "profiles: [{plugins: {bind: {disabled: [{name: '*'}]}}}]", fault: has no bind plugin}
-- {body: "profiles: [{plugins: {multiPoint: {disabled: [{name: PrioritySort}]}}}]", fault: has no queueSort plugin}
-- {body: "profiles: [{schedulerName: a}, {schedulerName: b, plugins: {queueSort: {enabled: [{name: PrioritySort}]}}}]", fault: queueSort differs}
-- {body: "profiles: [{plugins: {permit: {enabled: [{name: Coscheduling}]}}}]", doubt: built with that plugin}
+- {body: "profiles: [{plugins: {score: {enabled: [{name: ImageLocalty}]}}}]", doubt: "profiles[0].plugins were not checked"}
 
 # Arguments of plugins
 - {plugin: "{name: DefaultPreemption, args: {minCandidateNodePercentage: 100}}", fault: nearest real key is minCandidateNodesPercentage}
-- {plugin: "{name: DefaultPreemption, args: {minCandidateNodesPercentage: 200}}", fault: is 200}
-- {plugin: "{name: DefaultPreemption, args: {minCandidateNodesPercentage: 0, minCandidateNodesAbsolute: 0}}", fault: allows no candidate}
 - {plugin: "{name: DefaultPreemption, args: {kind: NodeAffinityArgs}}", fault: they are implied}
 - {plugin: "{name: DefaultPreemption, args: {apiVersion: kubescheduler.config.k8s.io/v1beta3}}", fault: they are implied}
-- {plugin: "{name: InterPodAffinity, args: {hardPodAffinityWeight: 101}}", fault: is 101}
-- {plugin: "{name: NodeResourcesFit, args: {ignoredResources: [a b]}}", fault: not a qualified name}
 - {plugin: "{name: NodeResourcesFit, args: {ignoredResources: a}}", fault: Write a list}
-- {plugin: "{name: NodeResourcesFit, args: {ignoredResourceGroups: [topolvm.io/capacity]}}", fault: before the slash}
-- {plugin: "{name: NodeResourcesFit, args: {scoringStrategy: {type: Binpack}}}", fault: type is "Binpack"}
-- {plugin: "{name: NodeResourcesFit, args: {scoringStrategy: {resources: [{name: cpu}]}}}", fault: type is ""}
-- plugin: "{name: NodeResourcesFit, args: {scoringStrategy: {type: RequestedToCapacityRatio, requestedToCapacityRatio: {shape: [{utilization: 9}, {utilization: 9}]}}}}"
-  fault: utilization is 9
-- {plugin: "{name: NodeResourcesBalancedAllocation, args: {resources: [{name: cpu, weight: 2}]}}", fault: weight is 2}
-- plugin: "{name: PodTopologySpread, args: {defaultConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]}}"
-  fault: "Set defaultingType: List"
-- plugin: "{name: PodTopologySpread, args: {defaultingType: List, defaultConstraints: [{topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]}}"
-  fault: maxSkew is 0
-- plugin: "{name: NodeAffinity, args: {addedAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Is}]}]}}}}"
-  fault: addedAffinity is not valid
-- {plugin: "{name: VolumeBinding, args: {bindTimeoutSeconds: -1}}", fault: is -1}
-- {plugin: "{name: VolumeBinding, args: {shape: [{utilization: 0, score: 1}]}}", doubt: feature gate}
-- {plugin: "{name: DynamicResources, args: {filterTimeout: -1s}}", fault: filterTimeout is -1s}
-- {plugin: "{name: DynamicResources, args: {bindingTimeout: 1m}}", doubt: bindingTimeout}
+- {plugin: "{name: DefaultPreemption, args: {minCandidateNodesPercentage: 200}}", doubt: args were not checked}
+- {plugin: "{name: NodeResourcesFit, args: {ignoredResources: [a b]}}", doubt: args were not checked}
+- {plugin: "{name: NodeResourcesFit, args: {scoringStrategy: {type: Binpack}}}", doubt: args were not checked}
+- {plugin: "{name: VolumeBinding, args: {bindTimeoutSeconds: -1}}", doubt: args were not checked}
