@@ -57,16 +57,16 @@ fuzz: ## Fuzz each parser for FUZZTIME
 image: ## Write an OCI image for ARCHES to dist/image, with no container engine
 	for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(RELEASE) -o $(DIST)/berth-$$arch ./cmd/berth || exit; done
 	rm -rf $(DIST)/image
-	go run ./config/image pack $(DIST)/image $(VERSION) $(foreach arch,$(ARCHES),$(arch)=$(DIST)/berth-$(arch))
+	bash config/image.sh pack $(DIST)/image $(VERSION) $(foreach arch,$(ARCHES),$(arch)=$(DIST)/berth-$(arch))
 
 # The name and the login are checked before the long build. The login is REGISTRY_USERNAME and
 # REGISTRY_PASSWORD from the environment, or else what docker login or podman login has stored.
 push: export REPOSITORY := $(value REPOSITORY)
 push: export VERSION := $(VERSION)
 push: ## Build the image and push it to REPOSITORY=host/path, tagged VERSION and the chart's appVersion
-	@go run ./config/image check "$$REPOSITORY" "$$VERSION"
+	@bash config/image.sh check "$$REPOSITORY" "$$VERSION"
 	@$(MAKE) --no-print-directory image
-	@go run ./config/image push "$$REPOSITORY" "$$VERSION" $(DIST)/image
+	@bash config/image.sh push "$$REPOSITORY" "$$VERSION" $(DIST)/image
 
 $(GOLANGCI_LINT):
 	if command -v micromamba >/dev/null; then \

@@ -116,7 +116,7 @@ func TestPushedImageRuns(t *testing.T) {
 func TestPushSendsEveryArchitectureWithDockersLogin(t *testing.T) {
 	t.Parallel()
 	host, dir, binary := privateRegistry(t), t.TempDir(), WriteFile(t, "berth", "a binary")
-	inCheckout(t, nil, "go", "run", "./config/image", "pack", dir, "v1", "amd64="+binary, "arm64="+binary).Expect(t, 0)
+	inCheckout(t, nil, "bash", "config/image.sh", "pack", dir, "v1", "amd64="+binary, "arm64="+binary).Expect(t, 0)
 
 	helper := WriteFile(t, "docker-credential-test", fmt.Sprintf("#!/bin/sh\ncat <<'END'\n{\"Username\":%q,\"Secret\":%q}\nEND\n", registryUser, registryPassword))
 	Must(t, os.Chmod(helper, 0o700))
@@ -125,7 +125,7 @@ func TestPushSendsEveryArchitectureWithDockersLogin(t *testing.T) {
 		"stored": {dockerConfig(t, fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, stored))},
 		"helper": {dockerConfig(t, fmt.Sprintf(`{"credHelpers":{%q:"test"}}`, host)), "PATH=" + filepath.Dir(helper) + ":" + os.Getenv("PATH")},
 	} {
-		inCheckout(t, env, "go", "run", "./config/image", "push", host+"/"+login, "v1", dir).Expect(t, 0)
+		inCheckout(t, env, "bash", "config/image.sh", "push", host+"/"+login, "v1", dir).Expect(t, 0)
 		index := pullIndex(t, host+"/"+login+":v1")
 		Must(t, validate.Index(index))
 		listed, err := index.IndexManifest()
@@ -154,7 +154,7 @@ func TestPushNamesAMistakeBeforeItBuilds(t *testing.T) {
 		{"a bad path", []string{good + `/It's "bad"`}, nil, "has a bad path"},
 		{"a bad version", []string{good, "VERSION=1.0+local"}, nil, `VERSION "1.0+local" cannot be a tag`},
 		{"half a login", []string{good}, registryLogin[:1], "set both REGISTRY_USERNAME and REGISTRY_PASSWORD"},
-		{"no login", []string{good}, nil, "refused a push to " + host + "/berth with no login"},
+		{"no login", []string{good}, nil, "refused access to " + host + "/berth"},
 		{"a wrong login", []string{good}, []string{registryLogin[0], "REGISTRY_PASSWORD=mistyped"}, "with the login in REGISTRY_USERNAME"},
 	} {
 		t.Run(mistake.name, func(t *testing.T) {
