@@ -63,15 +63,15 @@ func (e *Engine) apply(change Change) {
 		if !e.fresh() {
 			e.notice(feedRecovered)
 		}
-		e.ledger.Vouch()
-		e.ledger.Reckon()
+		e.ledger.Heartbeat()
+		e.ledger.Reconcile()
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
 		e.staged.Set(change.Object, change.Op == Put)
 	default:
 		e.update(change.Object, change.Op == Put)
-		e.ledger.Reckon()
+		e.ledger.Reconcile()
 		e.record(Entry{Change: &change})
 	}
 }
@@ -129,7 +129,7 @@ func (e *Engine) update(o object.Object, present bool) {
 		e.notice(classesChanged)
 	default:
 		e.known.Set(o, present)
-		e.ledger.SetBlind(e.known.Failing(object.KindCapacity))
+		e.ledger.SetCapacityUnwatched(e.known.Failing(object.KindCapacity))
 	}
 }
 
@@ -161,8 +161,8 @@ func (e *Engine) publish(nodes ...*state.Node) {
 func (e *Engine) replace() {
 	before := e.known
 	e.known, e.staged = e.staged.End(), nil
-	e.ledger.SetBlind(e.known.Failing(object.KindCapacity))
-	e.ledger.Vouch()
+	e.ledger.SetCapacityUnwatched(e.known.Failing(object.KindCapacity))
+	e.ledger.Heartbeat()
 	touched := e.nodes.Replace(e.known)
 	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
@@ -176,7 +176,7 @@ func (e *Engine) replace() {
 	for _, pod := range before.Pending {
 		e.podChanged(pod)
 	}
-	e.ledger.Reckon()
+	e.ledger.Reconcile()
 	e.synced = true
 	e.notice(feedRecovered)
 }
@@ -202,5 +202,5 @@ func (e *Engine) reclassify() {
 	if !maps.Equal(counted, e.catalog.Classes) {
 		e.chargeAll()
 	}
-	e.ledger.Reckon()
+	e.ledger.Reconcile()
 }

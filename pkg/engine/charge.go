@@ -94,11 +94,11 @@ func (e *Engine) claimDeleted(claim *object.Claim) {
 	switch {
 	case volume != nil && volume.Retained:
 	case volume != nil && !unwatched:
-		e.ledger.Doom(id)
+		e.ledger.MarkDeleting(id)
 	case claim.Volume == "" || unwatched:
-		e.ledger.Linger(id, cancelledLife)
+		e.ledger.ReleaseAfter(id, cancelledLife)
 	default:
-		e.ledger.Linger(id, 0)
+		e.ledger.ReleaseAfter(id, 0)
 	}
 }
 
@@ -158,9 +158,9 @@ func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume
 		}
 	}
 	if volume != nil {
-		use.Volume, use.Vouched = volume.Name, class.Takes(volume.Size, block)
+		use.Volume, use.Provisioned = volume.Name, class.Takes(volume.Size, block)
 		if claim != nil || volume.Retained || volume.ClaimUID == "" {
-			use.Made = max(use.Made, use.Vouched)
+			use.Made = max(use.Made, use.Provisioned)
 		}
 	} else if claim.Volume != "" && use.Made == 0 {
 		// With nothing else to go by, a volume has the size that its claim had when it was bound.

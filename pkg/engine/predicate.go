@@ -102,7 +102,7 @@ func (e *Engine) hold(pod *object.Pod, d *demand, passed state.NodeSet, ahead bo
 			e.ledger.Hold(pod.Key, h)
 		}
 	}
-	e.ledger.Reckon()
+	e.ledger.Reconcile()
 }
 
 // queue keeps the place of a pod that promises keep out, also while those then turn into volumes.

@@ -16,12 +16,12 @@ type Account struct {
 	Reserved uint64
 	// Held is the holds that count here. Landing is those among them that count nowhere else.
 	Held, Landing uint64
-	// leansOnHolds is set while only the holds explain why the figure is as low as it is.
-	leansOnHolds bool
-	// standsFor is set in a place of state.DefaultPool on a node whose default device class is known.
-	standsFor *Account
-	// books is nil in a place that is not in use.
-	*books
+	// totalCountsHolds is set while only the holds explain why the figure is as low as it is.
+	totalCountsHolds bool
+	// aliasOf is set in a place of state.DefaultPool on a node whose default device class is known.
+	aliasOf *Account
+	// balance is nil in a place that is not in use.
+	*balance
 }
 
 // A Column is a pool's accounts by node id. Pages keep a pool that few nodes have small.
@@ -38,14 +38,14 @@ func (l *Ledger) Column(pool state.Pool) *Column { return l.columns[pool] }
 func (c *Column) At(id int) *Account { return c.place(id).resolve() }
 
 func (a *Account) resolve() *Account {
-	if a != nil && a.standsFor != nil {
-		return a.standsFor
+	if a != nil && a.aliasOf != nil {
+		return a.aliasOf
 	}
 	return a
 }
 
 func (c *Column) place(id int) *Account {
-	if c == nil || id < 0 || id/64 >= len(c.pages) || c.pages[id/64] == nil || c.pages[id/64][id%64].books == nil {
+	if c == nil || id < 0 || id/64 >= len(c.pages) || c.pages[id/64] == nil || c.pages[id/64][id%64].balance == nil {
 		return nil
 	}
 	return &c.pages[id/64][id%64]
@@ -111,7 +111,7 @@ func (l *Ledger) openPlace(node string, pool state.Pool) *Account {
 		c.pages[n.ID/64] = new([64]Account)
 	}
 	a := &c.pages[n.ID/64][n.ID%64]
-	a.books, l.accounts[n] = &books{node: n, column: c}, append(l.accounts[n], a)
+	a.balance, l.accounts[n] = &balance{node: n, column: c}, append(l.accounts[n], a)
 	c.used++
 	l.touch(a)
 	return a
@@ -120,7 +120,7 @@ func (l *Ledger) openPlace(node string, pool state.Pool) *Account {
 func (l *Ledger) touch(a *Account) { l.changed[a] = struct{}{} }
 
 func (l *Ledger) closeIfEmpty(a *Account) {
-	if a.published.State != placement.Missing || a.Held > 0 || a.charges > 0 || a.standsFor != nil {
+	if a.published.State != placement.Missing || a.Held > 0 || a.charges > 0 || a.aliasOf != nil {
 		return
 	}
 	n, c := a.node, a.column

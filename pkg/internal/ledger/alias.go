@@ -8,8 +8,8 @@ import (
 
 // Alias is what the column's pool stands for on a node.
 func (c *Column) Alias(id int) state.Alias {
-	if a := c.place(id); a != nil && a.standsFor != nil {
-		return state.Alias{Pool: a.standsFor.column.pool, Certain: a.certain}
+	if a := c.place(id); a != nil && a.aliasOf != nil {
+		return state.Alias{Pool: a.aliasOf.column.pool, Certain: a.certain}
 	}
 	return state.Alias{}
 }
@@ -21,8 +21,8 @@ func (l *Ledger) setAlias(n *state.Node, alias state.Alias) {
 	}
 	place := l.openPlace(n.Name, state.DefaultPool)
 	from := place.resolve()
-	if place.standsFor, place.certain = nil, alias.Certain; alias != (state.Alias{}) {
-		place.standsFor = l.openPlace(n.Name, alias.Pool)
+	if place.aliasOf, place.certain = nil, alias.Certain; alias != (state.Alias{}) {
+		place.aliasOf = l.openPlace(n.Name, alias.Pool)
 	}
 	to := place.resolve()
 	if from == to {

@@ -35,8 +35,8 @@ type Use struct {
 type Sizes struct {
 	// Wanted is what the volume has or will have, and Made what it surely has.
 	Wanted, Made uint64
-	// Vouched is the size of the PersistentVolume, which no tenant can make up.
-	Vouched uint64
+	// Provisioned is the size of the PersistentVolume, which no tenant can make up.
+	Provisioned uint64
 }
 
 // A charge is one volume's part of an account.
@@ -50,8 +50,8 @@ type charge struct {
 	madeAt        time.Time
 	// until is when the bytes that are not made run out. It is zero if there are none, or they have.
 	until time.Time
-	// lingers is set if the claim is gone, and no PersistentVolume will say when the volume is.
-	lingers bool
+	// orphaned is set if the claim is gone, and no PersistentVolume will say when the volume is.
+	orphaned bool
 	// byDefault is set if it came to its account through state.DefaultPool.
 	byDefault bool
 	// open is set while the charge is in its account's list of that name.
@@ -68,7 +68,7 @@ func (l *Ledger) Lookup(id ID) (volume string, sizes Sizes, charged bool) {
 
 // Charge counts a volume, or brings its charge up to date. It is safe to repeat.
 func (l *Ledger) Charge(id ID, use Use) {
-	sizes := Sizes{min(max(use.Wanted, use.Made, use.Vouched), maxCharge), min(use.Made, maxCharge), min(use.Vouched, maxCharge)}
+	sizes := Sizes{min(max(use.Wanted, use.Made, use.Provisioned), maxCharge), min(use.Made, maxCharge), min(use.Provisioned, maxCharge)}
 	a, c, madeAt := l.open(use.Node, use.Pool), l.charges[id], l.now
 	if c != nil && c.account != a {
 		l.Forget(id)
@@ -76,7 +76,7 @@ func (l *Ledger) Charge(id ID, use Use) {
 	}
 	if c == nil {
 		shown := !use.Since.After(l.shownBy(a))
-		if shown && sizes.Made == 0 && sizes.Vouched > 0 {
+		if shown && sizes.Made == 0 && sizes.Provisioned > 0 {
 			return // It is being deleted, and the figure will say when it is gone.
 		}
 		c = &charge{id: id, account: a}
@@ -90,8 +90,8 @@ func (l *Ledger) Charge(id ID, use Use) {
 		}
 	}
 	c.volume, c.byDefault = use.Volume, use.Pool == state.DefaultPool
-	if sizes != c.sizes || c.lingers {
-		c.sizes, c.lingers, c.until = sizes, false, l.now.Add(unmadeLife)
+	if sizes != c.sizes || c.orphaned {
+		c.sizes, c.orphaned, c.until = sizes, false, l.now.Add(unmadeLife)
 		l.apply(c, madeAt, use.Passed)
 	}
 }
@@ -105,13 +105,13 @@ func (l *Ledger) adopt(c *charge, bytes uint64) {
 }
 
 // apply has the account count a charge's sizes. Any tenant can send a claim to a node by an
-// annotation, so bytes for which there was no room lately count only once they are vouched for.
+// annotation, so bytes for which there was no room lately count only once a PersistentVolume has them.
 func (l *Ledger) apply(c *charge, madeAt time.Time, passed bool) {
 	if c.until.IsZero() {
 		return
 	}
 	a, claimed := c.account, c.sizes.Wanted
-	if sure := max(c.claimed, c.sizes.Vouched); !passed && claimed > sure && claimed-sure > a.mostRoom() {
+	if sure := max(c.claimed, c.sizes.Provisioned); !passed && claimed > sure && claimed-sure > a.mostRoom() {
 		claimed = sure
 	}
 	l.count(c, claimed, min(c.sizes.Made, claimed), madeAt)
@@ -122,7 +122,7 @@ func (l *Ledger) apply(c *charge, madeAt time.Time, passed bool) {
 }
 
 // mostRoom is the most room that the account may have had during the lag.
-func (b *books) mostRoom() uint64 {
+func (b *balance) mostRoom() uint64 {
 	return max(b.history.highestFigure(b.published.Bytes), placement.Sub(b.total(), b.claimed))
 }
 
@@ -159,23 +159,23 @@ func latest(a, b time.Time) time.Time {
 	return b
 }
 
-// Doom follows the deletion of a volume's claim. The bytes stay claimed until Release.
-func (l *Ledger) Doom(id ID) {
+// MarkDeleting follows the deletion of a volume's claim. The bytes stay claimed until Release.
+func (l *Ledger) MarkDeleting(id ID) {
 	if c := l.charges[id]; c != nil {
-		c.sizes, c.until = Sizes{Wanted: c.claimed, Vouched: min(c.sizes.Vouched, c.claimed)}, l.now.Add(unmadeLife)
+		c.sizes, c.until = Sizes{Wanted: c.claimed, Provisioned: min(c.sizes.Provisioned, c.claimed)}, l.now.Add(unmadeLife)
 		l.apply(c, l.now, false)
 	}
 }
 
-// Linger is Doom for a volume of which there may be no more news. Its bytes are released after the
+// ReleaseAfter is MarkDeleting for a volume of which there may be no more news. Its bytes are released after the
 // given time, or later if it has only just been made, so that its PersistentVolume can still show.
-func (l *Ledger) Linger(id ID, life time.Duration) {
+func (l *Ledger) ReleaseAfter(id ID, life time.Duration) {
 	c := l.charges[id]
 	if c == nil {
 		return
 	}
-	l.Doom(id)
-	if c.lingers, c.until = true, latest(l.now.Add(life), c.madeAt.Add(watchSkew)); c.claimed == 0 || !c.until.After(l.now) {
+	l.MarkDeleting(id)
+	if c.orphaned, c.until = true, latest(l.now.Add(life), c.madeAt.Add(watchSkew)); c.claimed == 0 || !c.until.After(l.now) {
 		l.Release(id)
 	}
 }
@@ -202,7 +202,7 @@ func (l *Ledger) Forget(id ID) {
 	}
 }
 
-func (b *books) writeOff(bytes uint64) {
+func (b *balance) writeOff(bytes uint64) {
 	b.adjustTotal(func(total uint64) uint64 { return placement.Sub(total, bytes) })
 }
 
@@ -219,7 +219,7 @@ func (l *Ledger) expireCharges(a *Account) {
 	for _, c := range slices.Clone(a.open) {
 		switch {
 		case c.until.IsZero() || l.now.Before(c.until):
-		case c.lingers:
+		case c.orphaned:
 			l.Release(c.id)
 		default:
 			// Nobody knows whether these bytes are taken. If they are not, the figure will raise the total again.

@@ -46,7 +46,7 @@ func (l *Ledger) HandOver() Handover {
 	// The successor's feed may not have shown these claims' nodes yet. It holds them until it does.
 	for a := range l.recent {
 		for _, c := range a.open {
-			if c.volume != "" || c.lingers || c.claimed == 0 || l.holds[c.id.Key] != nil {
+			if c.volume != "" || c.orphaned || c.claimed == 0 || l.holds[c.id.Key] != nil {
 				continue
 			}
 			landing := Hold{Claim: c.id.Key, Pool: a.column.pool, Bytes: c.claimed, Since: l.now, Until: l.now.Add(watchSkew), Landing: true}
@@ -78,7 +78,7 @@ func (l *Ledger) TakeOver(h Handover, settled func(*Hold) bool) error {
 			l.touch(a)
 		}
 	}
-	l.Reckon()
+	l.Reconcile()
 	return nil
 }
 

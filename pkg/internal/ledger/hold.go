@@ -141,7 +141,7 @@ func (l *Ledger) DropHold(claim object.Key) {
 		if a.Held -= h.Bytes; h.Landing {
 			a.Landing -= h.Bytes
 		}
-		if a.leansOnHolds || a.Figure.State == placement.Missing {
+		if a.totalCountsHolds || a.Figure.State == placement.Missing {
 			l.touch(a)
 		}
 	}
@@ -275,7 +275,7 @@ func (l *Ledger) ExpireHolds() {
 			l.failures[pod]++
 		}
 	}
-	l.Reckon()
+	l.Reconcile()
 }
 
 // Settling is how much longer the holds on a pool, other than the given ones, are worth waiting for.

@@ -23,15 +23,15 @@ type Lags struct{ Annotated, Published time.Duration }
 // A Ledger has one collection of each thing that it counts.
 type Ledger struct {
 	Lags Lags
-	// blind is set while CSIStorageCapacity is not being kept up to date.
-	blind bool
-	// now is the engine's clock, and heard the time up to which the feed has vouched for all that happened.
+	// unwatched is set while CSIStorageCapacity is not being kept up to date.
+	unwatched bool
+	// now is the engine's clock, and heard the time up to which the feed has shown all that happened.
 	now, heard time.Time
 
 	nodes    *state.Nodes
 	columns  map[state.Pool]*Column
 	accounts map[*state.Node][]*Account
-	// changed has the accounts that Reckon must look at, and recent those that the passing of time can change.
+	// changed has the accounts that Reconcile must look at, and recent those that the passing of time can change.
 	changed, recent map[*Account]struct{}
 
 	charges map[ID]*charge
@@ -71,25 +71,25 @@ func (l *Ledger) TakeNews() (news News) {
 // SetClock is called before anything else at each new time.
 func (l *Ledger) SetClock(now time.Time) { l.now = now }
 
-// Heard is the time of the last Vouch.
+// Heard is the time of the last Heartbeat.
 func (l *Ledger) Heard() time.Time { return l.heard }
 
-// Vouch says that the feed has shown all that happened up to now. Only this ages an
+// Heartbeat says that the feed has shown all that happened up to now. Only this ages an
 // account's history: while the feed is down, old figures prove nothing about new volumes.
-func (l *Ledger) Vouch() {
+func (l *Ledger) Heartbeat() {
 	l.heard = l.now
 	for a := range l.recent {
 		l.age(a)
 	}
 }
 
-// SetBlind says whether figures from CSIStorageCapacity have stopped coming.
+// SetCapacityUnwatched says whether figures from CSIStorageCapacity have stopped coming.
 // Room then follows from the totals that are known.
-func (l *Ledger) SetBlind(blind bool) {
-	if l.blind == blind {
+func (l *Ledger) SetCapacityUnwatched(unwatched bool) {
+	if l.unwatched == unwatched {
 		return
 	}
-	l.blind = blind
+	l.unwatched = unwatched
 	for _, accounts := range l.accounts {
 		for _, a := range accounts {
 			l.touch(a)
@@ -97,15 +97,15 @@ func (l *Ledger) SetBlind(blind bool) {
 	}
 }
 
-// Reckon works out the room of every account that has changed. Call it after each step of the feed.
-func (l *Ledger) Reckon() {
+// Reconcile works out the room of every account that has changed. Call it after each step of the feed.
+func (l *Ledger) Reconcile() {
 	if len(l.changed) == 0 {
 		return
 	}
 	changed := l.changed
 	l.changed = map[*Account]struct{}{}
 	for a := range changed {
-		l.reckon(a)
+		l.updateTotal(a)
 		l.closeIfEmpty(a)
 	}
 }

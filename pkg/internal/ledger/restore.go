@@ -56,7 +56,7 @@ func (l *Ledger) Restore(data []byte) error {
 	for _, saved := range s.Waiters {
 		l.Wait(Waiter{saved.Pod, saved.Priority, l.idsOf(saved.Nodes)})
 	}
-	l.Reckon()
+	l.Reconcile()
 	return nil
 }
 
@@ -95,7 +95,7 @@ func (l *Ledger) clear() {
 	l.waiters, l.compute = nil, nil
 	for _, accounts := range l.accounts {
 		for _, a := range accounts {
-			a.Held, a.Landing, a.books = 0, 0, &books{node: a.node, column: a.column, published: a.published, certain: a.certain}
+			a.Held, a.Landing, a.balance = 0, 0, &balance{node: a.node, column: a.column, published: a.published, certain: a.certain}
 			l.touch(a)
 		}
 	}
@@ -113,7 +113,7 @@ func (l *Ledger) restoreAccount(saved savedAccount) {
 	for _, s := range saved.Charges {
 		c := &charge{
 			id: ID{s.Key, s.UID}, account: a, volume: s.Volume, sizes: Sizes{s.Sizes[0], s.Sizes[1], s.Sizes[2]},
-			claimed: s.Claimed, made: s.Made, madeAt: s.MadeAt, until: s.Until, lingers: s.Lingers, byDefault: s.ByDefault,
+			claimed: s.Claimed, made: s.Made, madeAt: s.MadeAt, until: s.Until, orphaned: s.Orphaned, byDefault: s.ByDefault,
 		}
 		l.charges[c.id] = c
 		a.charges, a.claimed, a.made = a.charges+1, a.claimed+c.claimed, a.made+c.made

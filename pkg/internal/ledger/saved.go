@@ -44,7 +44,7 @@ type savedAccount struct {
 	Node string `json:"node"`
 	savedPool
 	// StandsFor and Certain are an alias, which has none of the rest.
-	StandsFor savedPool `json:"standsFor,omitzero"`
+	StandsFor savedPool `json:"aliasOf,omitzero"`
 	Certain   bool      `json:"certain,omitempty"`
 
 	Total   uint64        `json:"total"`
@@ -69,13 +69,13 @@ type savedCharge struct {
 	object.Key
 	UID    string `json:"uid,omitempty"`
 	Volume string `json:"volume,omitempty"`
-	// Sizes is wanted, made and vouched.
+	// Sizes is wanted, made and provisioned.
 	Sizes     [3]uint64 `json:"sizes"`
 	Claimed   uint64    `json:"claimed"`
 	Made      uint64    `json:"made"`
 	MadeAt    time.Time `json:"madeAt,omitzero"`
 	Until     time.Time `json:"until,omitzero"`
-	Lingers   bool      `json:"lingers,omitempty"`
+	Orphaned  bool      `json:"lingers,omitempty"`
 	ByDefault bool      `json:"byDefault,omitempty"`
 }
 
@@ -141,7 +141,7 @@ func (l *Ledger) Save() Saved {
 	charges := map[*Account][]savedCharge{}
 	for _, c := range l.charges {
 		charges[c.account] = append(charges[c.account], savedCharge{
-			c.id.Key, c.id.UID, c.volume, [3]uint64{c.sizes.Wanted, c.sizes.Made, c.sizes.Vouched}, c.claimed, c.made, c.madeAt, c.until, c.lingers, c.byDefault,
+			c.id.Key, c.id.UID, c.volume, [3]uint64{c.sizes.Wanted, c.sizes.Made, c.sizes.Provisioned}, c.claimed, c.made, c.madeAt, c.until, c.orphaned, c.byDefault,
 		})
 	}
 	for n, accounts := range l.accounts {

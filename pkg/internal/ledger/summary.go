@@ -85,6 +85,6 @@ func (l *Ledger) Overlay(s Summary) (unknown int, err error) {
 		}
 		l.putHold(h)
 	}
-	l.Reckon()
+	l.Reconcile()
 	return unknown, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-// books is how an account's room is worked out:
+// balance is how an account's room is worked out:
 //
 //	low   = figure + the least that made has been during the lag
 //	high  = figure + the most that claimed has been during the lag + holds
@@ -16,11 +16,11 @@ import (
 //	room  = min(figure, total - claimed) - holds
 //
 // The figure was measured at some time during the lag, so the disk's size is between low and high.
-type books struct {
+type balance struct {
 	node      *state.Node
 	column    *Column
 	published placement.Figure
-	// certain goes with standsFor.
+	// certain goes with aliasOf.
 	certain bool
 
 	// claimed is all that has or will have a volume here, and made what surely has one.
@@ -46,7 +46,7 @@ type raise struct {
 	total uint64
 }
 
-func (b *books) total() uint64 {
+func (b *balance) total() uint64 {
 	total := b.proven
 	for _, r := range b.raises {
 		total = max(total, r.total)
@@ -54,7 +54,7 @@ func (b *books) total() uint64 {
 	return total
 }
 
-func (b *books) adjustTotal(adjust func(uint64) uint64) {
+func (b *balance) adjustTotal(adjust func(uint64) uint64) {
 	b.proven = adjust(b.proven)
 	for i := range b.raises {
 		b.raises[i].total = adjust(b.raises[i].total)
@@ -62,10 +62,10 @@ func (b *books) adjustTotal(adjust func(uint64) uint64) {
 }
 
 // forgetTotal has the total start again from low.
-func (b *books) forgetTotal() { b.proven, b.raises = 0, nil }
+func (b *balance) forgetTotal() { b.proven, b.raises = 0, nil }
 
 // takeBack corrects the raises that may have counted a volume which was made at the given time.
-func (b *books) takeBack(bytes uint64, madeAt time.Time) {
+func (b *balance) takeBack(bytes uint64, madeAt time.Time) {
 	for i, r := range b.raises {
 		if !r.at.Before(madeAt) {
 			b.raises[i].total = placement.Sub(r.total, bytes)
@@ -73,7 +73,7 @@ func (b *books) takeBack(bytes uint64, madeAt time.Time) {
 	}
 }
 
-func (l *Ledger) reckon(a *Account) {
+func (l *Ledger) updateTotal(a *Account) {
 	if figure := a.published; figure.State == placement.Known {
 		leastMade, mostClaimed := a.history.extremes(a.made, a.claimed)
 		a.proven, a.high = max(a.proven, figure.Bytes), placement.Add(figure.Bytes, mostClaimed)
@@ -92,7 +92,7 @@ func (l *Ledger) reckon(a *Account) {
 // deriveRoom lowers the total to what the figure allows, and sets the fields that requests read.
 func (l *Ledger) deriveRoom(a *Account) {
 	before := a.Figure.Bytes - a.Reserved
-	a.Figure, a.Reserved, a.leansOnHolds = a.published, 0, false
+	a.Figure, a.Reserved, a.totalCountsHolds = a.published, 0, false
 	if a.Figure.State != placement.Known {
 		return
 	}
@@ -101,14 +101,14 @@ func (l *Ledger) deriveRoom(a *Account) {
 	if a.overlay != nil {
 		unclaimed = placement.Sub(a.overlay.Total, a.overlay.Claimed)
 	}
-	if l.isBlind(a) {
+	if l.isUnwatched(a) {
 		a.Figure.Bytes = max(a.Figure.Bytes, unclaimed)
 	}
-	a.Reserved, a.leansOnHolds = placement.Sub(a.Figure.Bytes, unclaimed), a.total() > a.high
+	a.Reserved, a.totalCountsHolds = placement.Sub(a.Figure.Bytes, unclaimed), a.total() > a.high
 	l.news.RoomGrew = l.news.RoomGrew || a.Figure.Bytes-a.Reserved > before
 }
 
-func (l *Ledger) isBlind(a *Account) bool { return l.blind && !a.Annotated }
+func (l *Ledger) isUnwatched(a *Account) bool { return l.unwatched && !a.Annotated }
 
 // shownBy is the time up to which every change to the disk is in the account's figure.
 func (l *Ledger) shownBy(a *Account) time.Time {
@@ -128,7 +128,7 @@ func (l *Ledger) age(a *Account) {
 		}
 		return stood
 	})
-	if l.isBlind(a) {
+	if l.isUnwatched(a) {
 		return
 	}
 	shown := l.shownBy(a)

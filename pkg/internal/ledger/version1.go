@@ -54,7 +54,7 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 		switch {
 		case own < 0:
 			a.Charges = append(a.Charges, savedCharge{
-				Key: r.Claim, UID: "reservation-" + strconv.Itoa(i), Sizes: [3]uint64{bytes}, Claimed: bytes, Until: r.Until, Lingers: true,
+				Key: r.Claim, UID: "reservation-" + strconv.Itoa(i), Sizes: [3]uint64{bytes}, Claimed: bytes, Until: r.Until, Orphaned: true,
 			})
 		case r.Bound:
 			// Such a reservation ends one lag after its volume was made or grown.
