@@ -127,3 +127,28 @@ func TestChartWithHelm4(t *testing.T) {
 	helm4("uninstall", "berth", "--namespace=berth-system").Expect(t, 0)
 	expectNothingLeft(c)
 }
+
+func TestChartNamesWhatItCannotTake(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]string{
+		"routing.pods=null":                              "pods",
+		"scheduler.extraArgs={--leader_elect=false}":     "scheduler.extraArgs has",
+		"scheduler.enabled=false,scheduler.packing=true": "scheduler.packing needs",
+	} {
+		equal(t, "a template's trace", strings.Contains(Helm(t, chartArgs("template", "--set", values)...).Expect(t, 1, want).Stderr, "executing"), false)
+	}
+	Helm(t, chartArgs("template", "--kube-version=1.34")...).Expect(t, 0, "kube-scheduler:v1.34.0")
+}
+
+// These are the steps of docs/routing.md.
+func TestRoutingWidensStepByStep(t *testing.T) {
+	c := start(t)
+	c.Helm(chartArgs("install", "--create-namespace", "--set=routing.namespaces={databases}")...).Expect(t, 0, "only in the namespaces databases")
+	for _, step := range [][2]string{
+		{"routing.namespaces=null,routing.namespaceSelector.matchLabels.berth=enabled", "databases"}, {"routing.namespaceSelector=null", "enabled"},
+	} {
+		c.Helm(chartArgs("upgrade", "--reset-then-reuse-values", "--set", step[0])...).Expect(t, 0)
+		selectors := c.Kubectl("get", "mutatingwebhookconfigurations", "-o=jsonpath={..namespaceSelector}").Expect(t, 0, "kube-system").Stdout
+		equal(t, "the webhook still asks for "+step[1], strings.Contains(selectors, step[1]), false)
+	}
+}

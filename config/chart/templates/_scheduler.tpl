@@ -53,7 +53,7 @@ AKS counts its long-term patches from 100. Those get a late patch that Kubernete
 */}}
 {{- define "berth.schedulerImage" -}}
 {{- $image := .Values.scheduler.image -}}
-{{- $version := semver (regexFind "[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version) -}}
+{{- $version := semver (regexFind "[0-9]+\\.[0-9]+(\\.[0-9]+)?" .Capabilities.KubeVersion.Version) -}}
 {{- $patch := $version.Patch -}}
 {{- if ge (int $patch) 100 -}}
 {{- $patch = dig (toString $version.Minor) 0 (dict "30" 14 "31" 13 "32" 13 "33" 13 "34" 13 "35" 12) -}}

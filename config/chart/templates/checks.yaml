@@ -24,6 +24,9 @@
 {{- if $v.waitForBerth }}
 {{- fail "waitForBerth needs scheduler.enabled: beside the cluster's own scheduler, run the relay with --outage-grace=forever" }}
 {{- end }}
+{{- if $v.scheduler.packing }}
+{{- fail "scheduler.packing needs scheduler.enabled: for a scheduler of your own, use berth scheduler-config --packing" }}
+{{- end }}
 {{- if or $v.routing.namespaces $v.routing.namespaceSelector }}
 {{- fail "routing needs scheduler.enabled: without the second scheduler no pod is routed" }}
 {{- end }}
@@ -43,7 +46,7 @@
 {{- end }}
 {{- end }}
 {{- range $v.scheduler.extraArgs }}
-{{- if regexMatch "^--(config|leader-elect|leader-elect-resource-[a-z]+|secure-port)(=|$)" . }}
+{{- if regexMatch "^--(config|leader-elect|leader-elect-resource-[a-z]+|secure-port|bind-address)(=|$)" (replace "_" "-" .) }}
 {{- fail (printf "scheduler.extraArgs has %s, which the chart's routing or probes depend on: remove it" .) }}
 {{- end }}
 {{- end }}

@@ -56,7 +56,8 @@ func Parse(content []byte) (*File, error) {
 	case len(documents) == 0:
 		return nil, fmt.Errorf("is not a %s: it is empty", configKind)
 	case at < 0:
-		return nil, fmt.Errorf("is not a %s, has no cluster.scheduler.config of Talos's, and has no ConfigMap with one: its kind is %.64q", configKind, field(documents[0], "kind").Value)
+		return nil, fmt.Errorf("is not a %s, and has none in a ConfigMap or as keys under Talos's cluster.scheduler.config: its kind is %.64q",
+			configKind, field(documents[0], "kind").Value)
 	}
 	f := &File{}
 	const alone = "Keep the configuration in a file of its own, as one document."
