@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
-	betaClassAnnotation    = "volume.beta.kubernetes.io/storage-class"
+	selectedNodeAnnotation  = "volume.kubernetes.io/selected-node"
+	bindCompletedAnnotation = "pv.kubernetes.io/bind-completed"
+	betaClassAnnotation     = "volume.beta.kubernetes.io/storage-class"
 )
 
 // A Claim is a PersistentVolumeClaim.
@@ -31,6 +32,7 @@ type Claim struct {
 	GrowthFailed bool
 	// Deleting is set while only a finalizer keeps the claim. Encode drops it.
 	Deleting bool
+	Detail   ClaimDetail
 }
 
 // A ClaimSpec is what a claim, or the template of one, asks for.
@@ -68,7 +70,8 @@ type wireClaim struct {
 }
 
 type wireClaimStatus struct {
-	Capacity wireStorage `json:"capacity,omitzero"`
+	Phase    corev1.PersistentVolumeClaimPhase `json:"phase,omitempty"`
+	Capacity wireStorage                       `json:"capacity,omitzero"`
 	Resize   struct {
 		Storage corev1.ClaimResourceStatus `json:"storage"`
 	} `json:"allocatedResourceStatuses,omitzero"`
@@ -110,6 +113,11 @@ func (w wireClaim) object() (Object, error) {
 		Created:      timeOf(w.Metadata.CreationTimestamp),
 		GrowthFailed: w.Status.growthFailed(),
 		Deleting:     w.Metadata.DeletionTimestamp != "",
+	}
+	claim.Detail = ClaimDetail{
+		SinglePod: slices.Contains(w.Spec.AccessModes, corev1.ReadWriteOncePod),
+		Unconfirmed: w.Status.Phase == corev1.ClaimLost ||
+			w.Status.Phase == corev1.ClaimPending && w.Spec.VolumeName != "" && w.Metadata.Annotations[bindCompletedAnnotation] == "",
 	}
 	if class, ok := w.Metadata.Annotations[betaClassAnnotation]; ok {
 		w.Spec.Class = &class

@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +18,13 @@ type PodDetail struct {
 	// Controller is the kind of the pod's controller, or empty. A mirror pod's is Node.
 	Controller Kind
 	Deleting   bool
-	HostPorts  bool
+	// HostPorts is set if the pod has Ports, which are those that it opens on its node.
+	HostPorts bool
+	Ports     []corev1.ContainerPort
+	// Pending is its phase. Unready is set if its Ready condition is false or unknown.
+	Pending, Unready bool
+	// InTree is set if it has a disk of one of Kubernetes' former built-in drivers, with no claim.
+	InTree bool
 	// DeviceClaims is set if the pod has ResourceClaims.
 	DeviceClaims bool
 	// Other is its requests beyond CPU, memory and TopoLVM's marker resource.
@@ -39,6 +46,48 @@ type Waiting struct {
 type NodeDetail struct {
 	Pods  int64
 	Other []Amount
+}
+
+// A ClaimDetail is what else kube-scheduler's filters read of a claim. Encode drops it.
+type ClaimDetail struct {
+	// SinglePod is the access mode ReadWriteOncePod.
+	SinglePod bool
+	// Unconfirmed is set if the claim names a volume, but Kubernetes has not bound the two, or has lost the volume.
+	Unconfirmed bool
+}
+
+// A VolumeDetail is what else kube-scheduler's filters read of a PersistentVolume. Encode drops it.
+type VolumeDetail struct {
+	// Driver and Handle are those of a CSI volume.
+	Driver, Handle string
+	InTree         bool
+	// Zones has its labels for zone and region.
+	Zones Labels
+}
+
+// inTree has the disks of Kubernetes' former built-in drivers for which kube-scheduler has rules.
+type inTree struct {
+	AWS      *struct{} `json:"awsElasticBlockStore,omitempty"`
+	Azure    *struct{} `json:"azureDisk,omitempty"`
+	Cinder   *struct{} `json:"cinder,omitempty"`
+	GCE      *struct{} `json:"gcePersistentDisk,omitempty"`
+	ISCSI    *struct{} `json:"iscsi,omitempty"`
+	Portworx *struct{} `json:"portworxVolume,omitempty"`
+	RBD      *struct{} `json:"rbd,omitempty"`
+	VSphere  *struct{} `json:"vsphereVolume,omitempty"`
+}
+
+func (w *wireVolume) detail() *VolumeDetail {
+	d := &VolumeDetail{Driver: intern(w.Spec.CSI.Driver), Handle: w.Spec.CSI.Handle, InTree: w.Spec.inTree != inTree{}}
+	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion} {
+		if value := w.Metadata.Labels[key]; value != "" {
+			d.Zones = append(d.Zones, Label{key, value})
+		}
+	}
+	if d.Driver == "" && !d.InTree && d.Zones == nil {
+		return nil
+	}
+	return d
 }
 
 // An Amount is so much of one resource.
@@ -98,21 +147,37 @@ func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 	if _, mirror := w.Metadata.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
 		d.Controller = KindNode
 	}
-	for _, containers := range [][]wireContainer{w.Spec.Containers, w.Spec.InitContainers} {
-		for _, c := range containers {
-			d.HostPorts = d.HostPorts || slices.ContainsFunc(c.Ports, func(p wirePort) bool { return p.HostPort != 0 || w.Spec.HostNetwork })
-		}
-	}
+	d.Ports, d.Pending = w.hostPorts(), w.Status.Phase == corev1.PodPending
+	d.HostPorts = len(d.Ports) > 0
+	d.InTree = slices.ContainsFunc(w.Spec.Volumes, func(v wirePodVolume) bool { return v.inTree != inTree{} })
+	d.Unready = slices.ContainsFunc(w.Status.Conditions, func(c wireCondition) bool {
+		return c.Type == string(corev1.PodReady) && c.Status != corev1.ConditionTrue
+	})
 	if resource, lacks := strings.CutPrefix(w.Status.Reason, "OutOf"); lacks && w.Status.Phase == corev1.PodFailed {
 		d.OutOf = resource
 	}
 	if w.Spec.NodeName == "" {
 		d.Waiting = w.waiting()
 	}
-	if d.Labels == nil && d.Created.IsZero() && d.Controller == "" && !d.Deleting && !d.HostPorts && !d.DeviceClaims && d.Other == nil && d.OutOf == "" && d.Waiting == nil {
+	if reflect.ValueOf(&d).Elem().IsZero() {
 		return nil
 	}
-	return new(d)
+	return &d
+}
+
+// hostPorts leaves out the init containers that end before the pod runs. In a template, hostNetwork has not yet filled in hostPort.
+func (w *wirePod) hostPorts() (ports []corev1.ContainerPort) {
+	for i, c := range slices.Concat(w.Spec.Containers, w.Spec.InitContainers) {
+		for _, port := range c.Ports {
+			if w.Spec.HostNetwork {
+				port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
+			}
+			if port.HostPort != 0 && (i < len(w.Spec.Containers) || c.RestartPolicy != nil) {
+				ports = append(ports, port)
+			}
+		}
+	}
+	return ports
 }
 
 func (w *wirePod) waiting() *Waiting {

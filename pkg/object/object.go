@@ -15,6 +15,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
 	"github.com/go-faster/jx"
 
 	"github.com/go-json-experiment/json"
@@ -80,6 +84,11 @@ var kinds = map[Kind]reading{
 	KindLogicalVolume:   readAs[wireLogicalVolume]("topolvm."),
 	KindStatefulSet:     readAs[wireStatefulSet]("apps/"),
 	KindOutage:          readAs[wireOutage]("berth.local/"),
+
+	"Namespace":           readNative[corev1.Namespace]("v1"),
+	"CSINode":             readNative[storagev1.CSINode]("storage.k8s.io/"),
+	"VolumeAttachment":    readNative[storagev1.VolumeAttachment]("storage.k8s.io/"),
+	"PodDisruptionBudget": readNative[policyv1.PodDisruptionBudget]("policy/"),
 }
 
 type reading struct {

@@ -74,7 +74,7 @@ var examples = map[string]Object{
 	`{"kind":"Pod","metadata":{"name":"p","ownerReferences":[{"kind":"Job","controller":true},{"kind":"Other"}]},
 	  "spec":{"schedulingGates":[{"name":"SECRET"}],"resourceClaims":[{"name":"gpu"}],"containers":[{"ports":[{"hostPort":80}]}]},
 	  "status":{"conditions":[{"type":"PodScheduled","status":"False","message":"SECRET"}]}}`: &Pod{
-		Key: Key{"default", "p"}, Detail: &PodDetail{Controller: "Job", HostPorts: true, DeviceClaims: true, Waiting: &Waiting{[]string{"SECRET"}, "SECRET"}},
+		Key: Key{"default", "p"}, Detail: &PodDetail{Controller: "Job", HostPorts: true, Ports: []corev1.ContainerPort{{HostPort: 80}}, DeviceClaims: true, Waiting: &Waiting{[]string{"SECRET"}, "SECRET"}},
 	},
 	`{"kind":"StatefulSet","apiVersion":"apps/v1","metadata":{"name":"db"},"spec":{"replicas":3,
 		"template":{"metadata":{"labels":{"app":"SECRET"}},"spec":{"containers":[{"resources":{"limits":{"cpu":"1"}}}]}},

@@ -109,6 +109,7 @@ type wirePod struct {
 }
 
 type wirePodVolume struct {
+	inTree
 	Name  string `json:"name"`
 	Claim struct {
 		Name string `json:"claimName"`
@@ -127,11 +128,7 @@ type wireContainer struct {
 	Env           []wireVariable                 `json:"env,omitempty"`
 	Resources     wireRequirements               `json:"resources,omitzero"`
 	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitempty"`
-	Ports         []wirePort                     `json:"ports,omitempty"`
-}
-
-type wirePort struct {
-	HostPort int32 `json:"hostPort"`
+	Ports         []corev1.ContainerPort         `json:"ports,omitempty"`
 }
 
 type wireVariable struct {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -34,6 +36,9 @@ type wireStatefulSet struct {
 		Template wirePod     `json:"template"`
 		Claims   []wireClaim `json:"volumeClaimTemplates"`
 	} `json:"spec"`
+	Status struct {
+		Revision string `json:"updateRevision"`
+	} `json:"status"`
 }
 
 func (w wireStatefulSet) object() (_ Object, err error) {
@@ -43,6 +48,7 @@ func (w wireStatefulSet) object() (_ Object, err error) {
 	}
 	template := w.Spec.Template
 	template.Metadata.Key = set.Key
+	template.Metadata.Labels = with(template.Metadata.Labels, appsv1.ControllerRevisionHashLabelKey, w.Status.Revision)
 	template.admit()
 	if set.Pod, err = template.pod(true); err != nil {
 		return nil, err
@@ -63,7 +69,7 @@ func (w wireStatefulSet) object() (_ Object, err error) {
 }
 
 // admit does to a template what the API server does only to pods: a limit stands in
-// for a missing request, and an anti-affinity's label keys join its selector.
+// for a missing request, and a pod affinity's label keys join its selector.
 func (w *wirePod) admit() {
 	for _, containers := range [][]wireContainer{w.Spec.Containers, w.Spec.InitContainers} {
 		for i := range containers {
@@ -78,8 +84,9 @@ func (w *wirePod) admit() {
 			}
 		}
 	}
-	if w.Spec.Affinity == nil || w.Spec.Affinity.PodAntiAffinity == nil {
-		return
+	terms := (&Pod{Affinity: w.Spec.Affinity}).RequiredAntiAffinity()
+	if w.Spec.Affinity != nil && w.Spec.Affinity.PodAffinity != nil {
+		terms = slices.Concat(terms, w.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
 	join := func(term corev1.PodAffinityTerm, keys []string, operator metav1.LabelSelectorOperator) {
 		for _, key := range keys {
@@ -89,7 +96,7 @@ func (w *wirePod) admit() {
 			}
 		}
 	}
-	for _, term := range w.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+	for _, term := range terms {
 		join(term, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
 		join(term, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
 	}

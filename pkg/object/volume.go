@@ -26,6 +26,8 @@ type Volume struct {
 	Block    bool
 	// Offer is nil unless a claim can still take the volume.
 	Offer *Offer
+	// Detail may be nil.
+	Detail *VolumeDetail
 
 	// At most one of the next three is set. Together they are the volume's node affinity.
 
@@ -60,6 +62,11 @@ type wireVolume struct {
 	header
 	Spec struct {
 		Terms
+		inTree
+		CSI struct {
+			Driver string `json:"driver"`
+			Handle string `json:"volumeHandle"`
+		} `json:"csi,omitzero"`
 		Mode     corev1.PersistentVolumeMode `json:"volumeMode,omitempty"`
 		Class    string                      `json:"storageClassName,omitempty"`
 		Capacity wireStorage                 `json:"capacity,omitzero"`
@@ -95,7 +102,7 @@ func (w wireVolume) object() (_ Object, err error) {
 		Key: w.Metadata.clusterWide(), Class: intern(w.Spec.Class), Sized: timeOf(w.Metadata.CreationTimestamp),
 		Claim: Key{intern(ref.Namespace), ref.Name}, ClaimUID: ref.UID, Retained: w.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain,
 	}
-	v.Block = w.Spec.Mode == corev1.PersistentVolumeBlock
+	v.Block, v.Detail = w.Spec.Mode == corev1.PersistentVolumeBlock, w.detail()
 	if v.Class != "" && ref.UID == "" && w.Metadata.DeletionTimestamp == "" && cmp.Or(w.Status.Phase, corev1.VolumeAvailable) == corev1.VolumeAvailable {
 		v.Offer = &Offer{w.Spec.Terms, w.Metadata.Labels}
 	}

@@ -5,6 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,9 +18,23 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
+// The kinds that the commands read as an object.Native.
+const (
+	KindNamespace  object.Kind = "Namespace"
+	KindCSINode    object.Kind = "CSINode"
+	KindAttachment object.Kind = "VolumeAttachment"
+	KindBudget     object.Kind = "PodDisruptionBudget"
+)
+
 // Inspected lists what the commands read.
 func Inspected(domain placement.Domain) []Resource {
-	return append(Resources(domain), Resource{schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "statefulsets"}, object.KindStatefulSet, true})
+	return append(Resources(domain),
+		Resource{appsv1.SchemeGroupVersion.WithResource("statefulsets"), object.KindStatefulSet, true},
+		Resource{corev1.SchemeGroupVersion.WithResource("namespaces"), KindNamespace, true},
+		Resource{storagev1.SchemeGroupVersion.WithResource("csinodes"), KindCSINode, true},
+		Resource{storagev1.SchemeGroupVersion.WithResource("volumeattachments"), KindAttachment, true},
+		Resource{policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), KindBudget, true},
+	)
 }
 
 // Read yields a resource's objects as a dump has them, without what Trim saves the sidecar.
