@@ -37,7 +37,7 @@ func addCompletion(cmd *cobra.Command) {
 		}
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if kind, takesName := argumentKinds[cmd.Name()]; takesName && len(args) == 0 {
+		if kind, takesName := argumentKinds[cmd.Name()]; takesName && (len(args) == 0 || kind == object.KindNode) {
 			return names(kind)(cmd, args, typed)
 		}
 		return nil, cobra.ShellCompDirectiveNoFileComp

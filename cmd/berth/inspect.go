@@ -16,7 +16,7 @@ func nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "nodes",
 		Short:   "Show the room and score of each node",
-		Long:    "Show the room and score of each node. Exits 1 if a node's figure is unreadable or absurd.",
+		Long:    "Show the room and score of each node. Exits 1 if a node's free space is unreadable or absurd.",
 		Example: "  berth nodes\n  berth nodes --snapshot cluster.json --default-divisor 12",
 		Args:    cobra.NoArgs,
 	}

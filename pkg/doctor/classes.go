@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/drivers"
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -45,7 +45,7 @@ func (s *storage) classUses() []*classUse {
 	for _, capacity := range inspect.All[*object.Capacity](s.Cluster) {
 		if use := uses[capacity.Class]; use != nil {
 			use.capacities = append(use.capacities, capacity)
-			use.local = use.local || slices.ContainsFunc(topologyKeys(capacity), eligibility.NamesANode)
+			use.local = use.local || slices.ContainsFunc(topologyKeys(capacity), filters.NamesANode)
 		}
 	}
 	for _, volume := range s.volumes {

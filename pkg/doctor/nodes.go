@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -66,7 +66,7 @@ func (x *nodeIndex) homeOf(v *object.Volume) string {
 	}
 	term := affinity.NodeSelectorTerms[0]
 	for _, match := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-		if match.Operator != corev1.NodeSelectorOpIn || len(match.Values) != 1 || !eligibility.NamesANode(match.Key) {
+		if match.Operator != corev1.NodeSelectorOpIn || len(match.Values) != 1 || !filters.NamesANode(match.Key) {
 			continue
 		}
 		if nodes := x.labelled(match.Key, match.Values[0]); len(nodes) > 0 {

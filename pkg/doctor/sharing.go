@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/placeholder"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/settings"
@@ -69,7 +69,7 @@ func (e *examination) sharedNodes(second []string) (shared []string) {
 	for _, room := range e.Cluster.Engine.Rooms() {
 		used[room.Node] = true
 	}
-	ordinary := eligibility.Compile(&object.Pod{})
+	ordinary := filters.Compile(&object.Pod{})
 	for _, node := range inspect.All[*object.Node](e.Cluster) {
 		if used[node.Name] && len(ordinary.Check(node)) == 0 {
 			shared = append(shared, node.Name)

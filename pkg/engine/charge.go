@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -154,7 +156,7 @@ func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume
 	}
 	if use.Pool = class.Pool; claim != nil {
 		if use.Made = class.Takes(claim.Capacity, block); !claim.GrowthFailed {
-			use.Wanted = class.Takes(sizeOf(&claim.ClaimSpec), block)
+			use.Wanted = class.Takes(whatif.SizeOf(&claim.ClaimSpec), block)
 		}
 	}
 	if volume != nil {

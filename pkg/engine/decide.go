@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -77,13 +79,13 @@ type Rejection struct {
 	Nodes   int
 }
 
-func reject(reason placement.Reason, class, detail string) Rejection {
-	return Rejection{Reason: reason, Class: class, Message: string(reason) + ": " + detail}
+func rejectionOf(fault whatif.Fault, d *whatif.Demand) Rejection {
+	return Rejection{Reason: fault.Reason, Class: fault.Class, Message: fault.Message(d)}
 }
 
 // Unready is the decision that rejects each of so many nodes, because berth cannot judge them for now.
 func Unready(nodes int, why string) Decision {
-	return rejectAll(nodes, reject(placement.NotReady, "", why))
+	return rejectAll(nodes, rejectionOf(whatif.Fault{Reason: placement.NotReady, Detail: why}, &whatif.Demand{}))
 }
 
 func rejectAll(nodes int, rejection Rejection) Decision {
@@ -136,7 +138,7 @@ func (e *Engine) Try(req Request, waited time.Duration) (Decision, *Wait) {
 func (e *Engine) UsesLedger(pod *object.Pod) bool {
 	e.lock()
 	defer e.unlock()
-	return !e.filterDemandOf(pod, false).empty()
+	return !e.demandOf(e.view().Demand, pod, false).Empty()
 }
 
 // Steers reports whether a pod that is being created has a claim still to be made on
@@ -161,31 +163,4 @@ func (e *Engine) Steers(pod *object.Pod) bool {
 		return e.known.Classes[state.Named(name)] == nil ||
 			counted && (class.Factor > 0 || spec.Source != nil) && (class.DeviceClass != "" || !e.nodes.IsShared(name))
 	})
-}
-
-// lookUp finds each candidate's id. It returns nil if the snapshot is not to be trusted.
-func (e *Engine) lookUp(candidates []Candidate) []int {
-	if !e.fresh() {
-		return nil
-	}
-	e.offered = e.offered[:0]
-	id := state.Unknown
-	for i := range candidates {
-		id = e.nodes.Find(candidates[i].Name, id)
-		e.offered = append(e.offered, id)
-	}
-	return e.offered
-}
-
-// figure is what a Node in a request publishes under any of the keys.
-func (c *Candidate) figure(keys []string) placement.Figure {
-	var figure placement.Figure
-	for _, annotation := range c.Figures {
-		for _, key := range keys {
-			if key == string(annotation.Key) {
-				figure = figure.Lower(annotation.Figure)
-			}
-		}
-	}
-	return figure
 }

@@ -35,7 +35,7 @@ type Config struct {
 	Mode Mode
 	// DryRun makes requests promise nothing, for when their answers are not used.
 	DryRun bool
-	// Grows is set if nodes are asked for, so that waiting pods have seats on them. NewNodeTimeout is GrowthOptions.Patience.
+	// Grows is set if nodes are asked for, so that waiting pods have room reserved on them. NewNodeTimeout is GrowthOptions.Patience.
 	Grows          bool
 	NewNodeTimeout time.Duration
 }

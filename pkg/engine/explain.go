@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+	"github.com/berth/berth/pkg/placement"
+
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/object"
 )
@@ -47,23 +50,28 @@ type NodeVerdict struct {
 
 // Explain promises nothing.
 func (e *Engine) Explain(pod *object.Pod) Explanation {
-	x, d, v := e.judgeAll(pod)
+	return e.ExplainAmong(pod, func(string) bool { return true })
+}
+
+// ExplainAmong is Explain for a kube-scheduler that offers only some nodes. Each of the others is judged by itself.
+func (e *Engine) ExplainAmong(pod *object.Pod, offered func(node string) bool) Explanation {
+	x, d, v := e.judgeAll(pod, offered)
 	slices.SortFunc(x.Nodes, func(a, b NodeVerdict) int { return cmp.Compare(a.Node, b.Node) })
 	// The pod's own holds never count against it.
 	v.Holds = slices.DeleteFunc(v.Holds, func(h ledger.Hold) bool {
 		return slices.ContainsFunc(pod.Volumes, func(volume object.PodVolume) bool { return pod.ClaimOf(volume) == h.Claim })
 	})
 	v.sortHolds()
-	for _, need := range d.needs {
-		n := Need{Class: need.name, Bytes: need.bytes}
-		for _, w := range need.claims {
-			n.Claims = append(n.Claims, WantedClaim{w.Key, w.storageClass, w.bytes, w.ephemeral, w.source})
+	for _, need := range d.Needs {
+		n := Need{Class: need.Class, Bytes: need.Bytes}
+		for _, w := range need.Claims {
+			n.Claims = append(n.Claims, WantedClaim{w.Key, w.StorageClass, w.Bytes, w.Ephemeral, w.SourceNode})
 		}
 		x.Needs = append(x.Needs, n)
 
 		rows := map[string]ledger.Row{}
 		for _, row := range v.Rows {
-			if row.Pool == need.pool {
+			if row.Pool == need.Pool {
 				rows[row.Node] = row
 			}
 		}
@@ -73,43 +81,49 @@ func (e *Engine) Explain(pod *object.Pod) Explanation {
 			if row, has := rows[verdict.Node]; has {
 				room = v.roomOf(row)
 			}
-			room.Class = need.name
+			room.Class = need.Class
 			verdict.Rooms = append(verdict.Rooms, room)
 		}
 	}
 	return x
 }
 
-// judgeAll is the part of Explain that needs the lock: what a predicate and a prioritize over all nodes would do.
-func (e *Engine) judgeAll(pod *object.Pod) (Explanation, *demand, view) {
+// judgeAll is the part of Explain that needs the lock: what a predicate and a prioritize would do.
+func (e *Engine) judgeAll(pod *object.Pod, offered func(node string) bool) (Explanation, *whatif.Demand, report) {
 	e.lock()
 	defer e.unlock()
-	count := e.nodes.Count()
-	x, d := Explanation{Preference: e.prefer(pod), Nodes: make([]NodeVerdict, 0, count)}, e.filterDemandOf(pod, false)
-	if d.compute != nil {
-		d.compute.follows = false // Whether the runner's node is on offer is not known here.
+	v, x := e.view(), Explanation{Preference: e.prefer(pod), Nodes: make([]NodeVerdict, 0, e.nodes.Count())}
+	d := e.demandOf(v.Demand, pod, false)
+	if d.Kept != nil {
+		d.Kept.Binds = true
 	}
-	all, passing := Request{Pod: pod, Nodes: make([]Candidate, 0, count)}, Request{Pod: pod, Nodes: make([]Candidate, 0, count)}
+	asked, verdicts := Request{Pod: pod}, map[string]*NodeVerdict{}
 	for id := range e.nodes.IDs() {
-		name := e.nodes.At(id).Name
-		candidate, verdict := Candidate{Name: []byte(name)}, NodeVerdict{Node: name}
-		for _, need := range d.needs {
-			verdict.Demands = append(verdict.Demands, need.on(candidate.Name, id, true))
+		verdict := NodeVerdict{Node: e.nodes.At(id).Name}
+		for _, need := range d.Needs {
+			verdict.Demands = append(verdict.Demands, v.BytesOn(d, need, id))
 		}
-		all.Nodes, x.Nodes = append(all.Nodes, candidate), append(x.Nodes, verdict)
+		if offered(verdict.Node) {
+			asked.Nodes = append(asked.Nodes, Candidate{Name: []byte(verdict.Node)})
+		} else if fault := v.Check(d, &whatif.Node{ID: id}, whatif.WithHolds); fault.Reason != placement.Fits {
+			verdict.Rejection = new(rejectionOf(fault, d))
+		}
+		x.Nodes = append(x.Nodes, verdict)
+		verdicts[verdict.Node] = &x.Nodes[len(x.Nodes)-1]
 	}
-	result := e.filter(all, d, true)
+	o := e.lookUp(asked)
+	result := filter(v, d, o, whatif.WithHolds)
+	e.reserveNewNodes(v, d, o, &result)
 	result.resort()
-	for i, candidate := range all.Nodes {
-		if x.Nodes[i].Rejection = result.RejectionOf(i); x.Nodes[i].Rejection == nil {
+	passing := Request{Pod: pod}
+	for i, candidate := range asked.Nodes {
+		verdicts[string(candidate.Name)].Rejection = result.RejectionOf(i)
+		if result.RejectionOf(i) == nil {
 			passing.Nodes = append(passing.Nodes, candidate)
 		}
 	}
-	scores := e.score(passing)
-	for i := range x.Nodes {
-		if x.Nodes[i].Rejection == nil && len(scores) > 0 {
-			x.Nodes[i].Score, scores = scores[0], scores[1:]
-		}
+	for i, score := range e.score(passing) {
+		verdicts[string(passing.Nodes[i].Name)].Score = score
 	}
-	return x, d, e.viewLocked()
+	return x, d, e.reportLocked()
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -16,7 +18,8 @@ func (e *Engine) preempt(req Request) Decision {
 	if e.config.Mode == NoSnapshot {
 		return Decision{} // The request has no figures, so leave the choice to kube-scheduler.
 	}
-	return e.filter(req, e.filterDemandOf(req.Pod, false), false).Decision
+	v := e.view()
+	return filter(v, e.demandOf(v.Demand, req.Pod, false), e.lookUp(req), whatif.WithoutHolds).Decision
 }
 
 type filtered struct {
@@ -61,57 +64,44 @@ func (f *filtered) withdraw(index, id int, rejection Rejection) {
 	f.passing--
 }
 
-// A fault is why a node fails. Its need is nil if the node itself is unknown, or the cause is not disk.
-type fault struct {
-	reason placement.Reason
-	need   *need
-}
-
-func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
-	if d.empty() {
-		return filtered{passing: len(req.Nodes)}
+// filter checks each node of an offer.
+func filter(v *whatif.View, d *whatif.Demand, o offer, holds whatif.Holds) filtered {
+	if d.Empty() {
+		return filtered{passing: len(o.Nodes)}
 	}
-	if d.obstacle.Reason != placement.Fits {
-		return filtered{Decision: rejectAll(len(req.Nodes), d.obstacle)}
+	if d.Obstacle.Reason != placement.Fits {
+		return filtered{Decision: rejectAll(len(o.Nodes), rejectionOf(d.Obstacle, d))}
 	}
-
-	result := filtered{Decision: Decision{verdicts: make([]uint16, len(req.Nodes))}}
-	var faults []fault // in the order of result.Rejections
-	ids := e.lookUp(req.Nodes)
-	if ids != nil {
-		result.passed = make(state.NodeSet, 0, e.nodes.Count()/64+1)
-	}
-	j := judge{Engine: e, id: state.Unknown, whole: req.Whole, fresh: ids != nil}
-	result.goesHome = countHolds && j.goesHome(req, d, ids)
-	for i := range req.Nodes {
-		if j.candidate = &req.Nodes[i]; j.fresh {
-			j.id = ids[i]
+	result := filtered{Decision: Decision{verdicts: make([]uint16, len(o.Nodes))}, passed: make(state.NodeSet, 0, v.Nodes.Count()/64+1)}
+	result.goesHome = holds == whatif.WithHolds && canGoHome(v, d, o)
+	var faults []whatif.Fault // in the order of result.Rejections
+	for i := range o.Nodes {
+		node := o.node(i)
+		fault := whatif.Fault{Reason: placement.AwayFromRunner}
+		if !result.goesHome || node.ID == d.Kept.Home.ID {
+			fault = v.Check(d, &node, holds)
 		}
-		f := j.fault(d, countHolds)
-		if result.goesHome && j.id != d.compute.home.ID {
-			f = fault{reason: placement.AwayFromRunner}
-		}
-		if f.reason == placement.Fits && len(d.refused) > 0 && countHolds && !result.goesHome {
-			if at, refused := d.refused[string(j.candidate.Name)]; refused {
-				if f = (fault{placement.Refused, d.needs[0]}); result.lastResort == nil || at.Before(result.lastResort.refused) {
-					result.lastResort = &lastResort{i, j.id, at}
-				}
-			}
-		}
-		if f.reason == placement.Fits {
+		switch fault.Reason {
+		case placement.Fits:
 			result.passing++
-			if j.id != state.Unknown {
-				result.passed.Add(j.id)
+			if node.ID != state.Unknown {
+				result.passed.Add(node.ID)
 			}
 			continue
+		case placement.Refused:
+			if at := v.RefusedAt(d, &node); result.lastResort == nil || at.Before(result.lastResort.refused) {
+				result.lastResort = &lastResort{i, node.ID, at}
+			}
+		case placement.Promised, placement.ComputePromised:
+			if v.Check(d, &node, whatif.WithoutHolds).Reason == placement.Fits {
+				result.contested.Add(node.ID)
+			}
+		default:
 		}
-		if f.reason.Temporary() && f.reason != placement.NotReady && j.fault(d, false).reason == placement.Fits {
-			result.contested.Add(j.id)
-		}
-		index := slices.Index(faults, f)
+		index := slices.Index(faults, fault)
 		if index < 0 {
-			index, faults = len(faults), append(faults, f)
-			result.Rejections = append(result.Rejections, f.rejection(d))
+			index, faults = len(faults), append(faults, fault)
+			result.Rejections = append(result.Rejections, rejectionOf(fault, d))
 		}
 		result.verdicts[i] = uint16(index + 1)
 		result.Rejections[index].Nodes++
@@ -119,52 +109,24 @@ func (e *Engine) filter(req Request, d *demand, countHolds bool) filtered {
 	return result
 }
 
-// fitting is those among some nodes of the snapshot that have room for the demand.
-func (e *Engine) fitting(d *demand, ids iter.Seq[int]) (fitting state.NodeSet) {
-	if d.empty() || d.obstacle.Reason != placement.Fits {
+// fitting is those among some nodes of the snapshot that have room for the demand, even if only as a last resort.
+func fitting(v *whatif.View, d *whatif.Demand, ids iter.Seq[int]) (fitting state.NodeSet) {
+	if d.Empty() {
 		return nil
 	}
-	j := judge{Engine: e, candidate: &Candidate{}, fresh: true}
 	for id := range ids {
-		j.id, j.candidate.Name = id, append(j.candidate.Name[:0], e.nodes.At(id).Name...)
-		if j.fault(d, true).reason == placement.Fits {
+		if reason := v.Check(d, &whatif.Node{ID: id}, whatif.WithHolds).Reason; reason == placement.Fits || reason == placement.Refused {
 			fitting.Add(id)
 		}
 	}
 	return fitting
 }
 
-// goesHome reports whether a job can take the room that is kept for it: its runner's node is on offer, and passes.
-func (j *judge) goesHome(req Request, d *demand, ids []int) bool {
-	if d.compute == nil || !d.compute.follows {
+// canGoHome reports whether a job can take the room that is kept for it: its runner's node is on offer, and passes.
+func canGoHome(v *whatif.View, d *whatif.Demand, o offer) bool {
+	if d.Kept == nil || !d.Kept.Follows {
 		return false
 	}
-	i := slices.Index(ids, d.compute.home.ID)
-	if i < 0 {
-		return false
-	}
-	j.candidate, j.id = &req.Nodes[i], ids[i]
-	_, refused := d.refused[d.compute.home.Name]
-	return !refused && j.fault(d, true).reason == placement.Fits
-}
-
-func (f fault) rejection(d *demand) Rejection {
-	if f.need == nil && f.reason != placement.NotReady {
-		return d.compute.rejection(f.reason)
-	}
-	if f.need == nil {
-		return reject(f.reason, "", "the node is not known yet")
-	}
-	class := f.need.name
-	switch f.reason {
-	case placement.NotReady:
-		return reject(f.reason, class, class+" is not known yet on the node")
-	case placement.OutOfSpace, placement.Promised:
-		return reject(f.reason, class, class+" needs "+placement.FormatSize(f.need.bytes))
-	case placement.OverMaximum:
-		size, _ := f.need.largest()
-		return reject(f.reason, class, class+" needs a volume of "+placement.FormatSize(size))
-	default:
-		return reject(f.reason, class, class)
-	}
+	i := slices.Index(o.ids, d.Kept.Home.ID)
+	return i >= 0 && v.Check(d, new(o.node(i)), whatif.WithHolds).Reason == placement.Fits
 }

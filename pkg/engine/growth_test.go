@@ -138,7 +138,7 @@ func TestPodsShareANewNodeOnlyIfTheyCan(t *testing.T) {
 		"too much CPU":       {func(p *object.Pod) { p.Requests = cores(16) }, nil, []string{"cpu=16 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := beginFull(t, host("a", 10, "pool", "red"), host("b", 10, "pool", "blue"))
+			g := beginFull(t, host("a", 10, "pool", "red", "zone", "x"), host("b", 10, "pool", "blue", "zone", "y"))
 			g.waiting("first", tc.first, 60)
 			g.waiting("second", tc.second, 60)
 			g.expect(tc.want...)
@@ -232,11 +232,11 @@ func TestRunnerThatWaitsForItsJobsRoomCounts(t *testing.T) {
 func TestBrake(t *testing.T) {
 	for why, fail := range map[Outlook]func(g *growing, publish func(uint64)){
 		NodesTooSmall: func(_ *growing, publish func(uint64)) { publish(50) },
-		NodesSilent:   func(g *growing, _ func(uint64)) { g.pass(bootTime + 10*time.Second) },
+		NodesSilent:   func(g *growing, _ func(uint64)) { g.pass(2*time.Minute + 10*time.Second) },
 		NodesUnused: func(g *growing, publish func(uint64)) {
 			publish(130)
 			g.expect()
-			g.pass(bootTime + 10*time.Second)
+			g.pass(2*time.Minute + 10*time.Second)
 		},
 	} {
 		t.Run(string(why), func(t *testing.T) {
@@ -322,7 +322,7 @@ func BenchmarkPlan(b *testing.B) {
 	})
 	b.Run("the copy of the nodes", func(b *testing.B) {
 		for b.Loop() {
-			e.roomForGrowth()
+			e.forecast(true)
 		}
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -20,53 +22,56 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	if holds {
 		pod = pending
 	}
-	d := e.filterDemandOf(pod, req.Whole)
-	if d.empty() {
+	v := e.view()
+	d := e.demandOf(v.Demand, pod, req.Whole)
+	if d.Empty() {
 		return Decision{}, 0
 	}
-	if d.compute != nil {
-		d.compute.binds = true
+	if d.Kept != nil {
+		d.Kept.Binds = true
 	}
 	// A pod that only states its demand in annotations has nothing to hold it by.
-	hasClaims := len(d.needs) > 0 && len(pod.Volumes) > 0
-	if holds = holds && (len(pod.Volumes) > 0 || d.compute != nil); mayHold && !holds && d.obstacle.Reason == placement.Fits && (hasClaims || d.compute != nil) {
+	hasClaims := len(d.Needs) > 0 && len(pod.Volumes) > 0
+	holds = holds && (len(pod.Volumes) > 0 || d.Kept != nil)
+	if mayHold && !holds && d.Obstacle.Reason == placement.Fits && (hasClaims || d.Kept != nil) {
+		d.Unseen = true
 		// Any other pod is rather judged without a hold than kept waiting for the sake of runners.
-		if d.late = lateFor(pod); hasClaims || d.compute.isRunner() {
-			d.notReady("pod %s is not known yet", pod.String())
+		if hasClaims || d.Job != nil {
+			d.NotReady("pod " + pod.String() + " is not known yet")
 		}
 	}
-	if wait := e.awaitObject(d.late, waited); wait > 0 {
+	if wait := e.awaitObject(lateOf(d), waited); wait > 0 {
 		return Decision{}, wait
 	}
 
-	yielded := holds && e.holdAhead(pod)
-	result := e.filter(req, d, true)
+	yielded := holds && e.holdAhead(v, pod)
+	o := e.lookUp(req)
+	result := filter(v, d, o, whatif.WithHolds)
 	if holds {
-		if !result.goesHome {
-			e.keepSeats(pod, d, req.Nodes, &result)
-		}
+		e.wakeBy(e.reserveNewNodes(v, d, o, &result))
 		// A recording has only a request's last attempt, so one that has changed the ledger must be the last.
-		if wait := e.awaitHolds(pod, d, &result, waited); wait > 0 && !yielded {
+		if wait := e.awaitHolds(d, &result, waited); wait > 0 && !yielded {
 			return Decision{}, wait
 		}
 	}
-	if result.resort(); holds {
+	result.resort()
+	if holds {
 		e.ledger.Withdraw(pod)
-		e.hold(pod, d, result.passed, false)
-		if d.compute != nil {
-			e.holdCompute(pod, d.compute, result.passed, result.goesHome)
+		e.hold(v, d, result.passed, false)
+		if d.Kept != nil {
+			e.ledger.Hold(pod.Key, whatif.ComputeHoldFor(d, result.passed, result.goesHome))
 		}
 	}
 	if result.passing == 0 {
 		e.turnAway(pod, &result.Decision)
-		e.lacksCompute = e.lacksCompute || d.compute != nil && pod.UID != ""
+		e.lacksCompute = e.lacksCompute || d.Kept != nil && pod.UID != ""
 	}
-	if d.compute != nil && d.compute.follows {
+	if d.Kept != nil && d.Kept.Follows {
 		result.Preference = e.preferenceAt(pod, req.Nodes, &result.Decision)
 	}
 	if holds {
-		e.queue(pod, req.Nodes, &result)
-		if result.passing == 0 && e.searchOn(pod, d, req.Nodes) && result.Error == "" {
+		e.queue(pod, o, &result)
+		if result.passing == 0 && e.searchOn(v, d, o) && result.Error == "" {
 			result.Error = "a node that kube-scheduler has not sampled has room"
 		}
 	}
@@ -85,34 +90,25 @@ func (e *Engine) turnAway(pod *object.Pod, decision *Decision) {
 }
 
 // hold holds each of a pod's claims on the nodes that passed.
-func (e *Engine) hold(pod *object.Pod, d *demand, passed state.NodeSet, ahead bool) {
-	for _, need := range d.needs {
-		for _, claim := range need.claims {
-			h := ledger.Hold{Claim: claim.Key, Pool: need.pool, Bytes: claim.bytes, Nodes: passed, Ahead: ahead}
-			if need.varies {
-				h.Nodes = slices.Clone(passed)
-				h.Nodes.Remove(e.nodes.IDOf(claim.SelectedNode)) // There the claim is charged already.
-			}
-			for id, volume := range claim.existing {
-				if passed.Has(id) && !volume.held {
-					h.Nodes.Remove(id)
-					h.Volumes = append(h.Volumes, volume.name)
-				}
-			}
-			e.ledger.Hold(pod.Key, h)
+func (e *Engine) hold(v *whatif.View, d *whatif.Demand, passed state.NodeSet, ahead bool) {
+	for _, need := range d.Needs {
+		for _, claim := range need.Claims {
+			h := v.HoldFor(d, need, claim, passed)
+			h.Ahead = ahead
+			e.ledger.Hold(d.Pod.Key, h)
 		}
 	}
 	e.ledger.Reconcile()
 }
 
 // queue keeps the place of a pod that promises keep out, also while those then turn into volumes.
-func (e *Engine) queue(pod *object.Pod, offer []Candidate, result *filtered) {
+func (e *Engine) queue(pod *object.Pod, o offer, result *filtered) {
 	waited := e.ledger.StopWaiting(pod.Key)
 	if result.passing > 0 || !waited && !slices.ContainsFunc(result.Rejections, func(r Rejection) bool { return r.Reason == placement.Promised }) {
 		return
 	}
 	waiter := ledger.Waiter{Pod: pod.Key, Priority: pod.Priority}
-	for _, id := range e.lookUp(offer) {
+	for _, id := range o.ids {
 		if id != state.Unknown {
 			waiter.Nodes.Add(id)
 		}
@@ -121,16 +117,16 @@ func (e *Engine) queue(pod *object.Pod, offer []Candidate, result *filtered) {
 }
 
 // holdAhead holds room for the waiting pods of a higher priority that now fit, and reports whether there were any.
-func (e *Engine) holdAhead(asking *object.Pod) (held bool) {
+func (e *Engine) holdAhead(v *whatif.View, asking *object.Pod) (held bool) {
 	for _, waiter := range e.ledger.WaitersAbove(int64(asking.Priority)) {
 		pod := e.known.Pending[waiter.Pod]
 		if pod == nil {
 			continue
 		}
-		d := e.demandOf(pod, false)
-		if fitting := e.fitting(d, waiter.Nodes.All()); !fitting.Empty() {
+		d := v.DiskDemand(pod)
+		if nodes := fitting(v, d, waiter.Nodes.All()); !nodes.Empty() {
 			e.ledger.StopWaiting(pod.Key)
-			e.hold(pod, d, fitting, true)
+			e.hold(v, d, nodes, true)
 			e.notice(roomHeldAhead)
 			held = true
 		}

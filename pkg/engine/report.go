@@ -27,10 +27,10 @@ type Stats struct {
 
 // Stats takes time in proportion to the number of nodes.
 func (e *Engine) Stats() Stats {
-	s, report := e.count()
-	name := report.catalog.NameOf
+	s, r := e.count()
+	name := r.catalog.NameOf
 	s.Held, s.Reserved = map[string]uint64{}, map[string]uint64{}
-	for _, row := range report.Rows {
+	for _, row := range r.Rows {
 		class := name(row.Pool)
 		// Every class has its series, also at 0.
 		s.Held[class] = 0
@@ -44,7 +44,7 @@ func (e *Engine) Stats() Stats {
 		}
 		s.Reservations += len(row.Shares)
 	}
-	for _, h := range report.Holds {
+	for _, h := range r.Holds {
 		s.Held[name(h.Pool)] = placement.Add(s.Held[name(h.Pool)], h.Bytes)
 		s.Holds++
 	}
@@ -52,7 +52,7 @@ func (e *Engine) Stats() Stats {
 }
 
 // count is the part of Stats that needs the lock.
-func (e *Engine) count() (Stats, view) {
+func (e *Engine) count() (Stats, report) {
 	e.lock()
 	defer e.unlock()
 	s := Stats{
@@ -74,7 +74,7 @@ func (e *Engine) count() (Stats, view) {
 	if e.config.Mode == Live && e.synced {
 		s.Age = e.now.Sub(e.ledger.Heard())
 	}
-	return s, e.viewLocked()
+	return s, e.reportLocked()
 }
 
 // A Room is one class on one node.
@@ -105,33 +105,33 @@ type Promise struct {
 	Held bool
 }
 
-// A view is a copy of what reports need, on which they work outside the lock.
-type view struct {
+// A report is a copy of the ledger, which is read outside the lock.
+type report struct {
 	ledger.Report
 	catalog state.Catalog
 	policy  placement.Policy
 }
 
-func (e *Engine) view() view {
+func (e *Engine) report() report {
 	e.lock()
 	defer e.unlock()
-	return e.viewLocked()
+	return e.reportLocked()
 }
 
-func (e *Engine) viewLocked() view { return view{e.ledger.Report(), e.catalog, e.config.Policy} }
+func (e *Engine) reportLocked() report { return report{e.ledger.Report(), e.catalog, e.config.Policy} }
 
 // Rooms lists every class that a node publishes, by class and then by node.
 func (e *Engine) Rooms() []Room {
-	v := e.view()
-	v.sortHolds()
+	r := e.report()
+	r.sortHolds()
 	// A default device class that the user has named is listed under that name alone.
-	v.Rows = slices.DeleteFunc(v.Rows, func(row ledger.Row) bool { return row.Repeats() && v.policy.DefaultDeviceClass != "" })
-	rooms, scales := make([]Room, len(v.Rows)), map[state.Pool]placement.Scale{}
-	for i, row := range v.Rows {
+	r.Rows = slices.DeleteFunc(r.Rows, func(row ledger.Row) bool { return row.Repeats() && r.policy.DefaultDeviceClass != "" })
+	rooms, scales := make([]Room, len(r.Rows)), map[state.Pool]placement.Scale{}
+	for i, row := range r.Rows {
 		if _, ok := scales[row.Pool]; !ok {
-			scales[row.Pool] = v.scaleOf(row.Pool)
+			scales[row.Pool] = r.scaleOf(row.Pool)
 		}
-		rooms[i] = v.roomOf(row)
+		rooms[i] = r.roomOf(row)
 		rooms[i].Scale = scales[row.Pool]
 	}
 	slices.SortFunc(rooms, func(a, b Room) int { return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Node, b.Node)) })
@@ -143,14 +143,14 @@ func compareKeys(a, b object.Key) int {
 }
 
 // sortHolds spares roomOf most of its sorting.
-func (v *view) sortHolds() {
-	slices.SortFunc(v.Holds, func(a, b ledger.Hold) int { return compareKeys(a.Claim, b.Claim) })
+func (r *report) sortHolds() {
+	slices.SortFunc(r.Holds, func(a, b ledger.Hold) int { return compareKeys(a.Claim, b.Claim) })
 }
 
-func (v *view) roomOf(row ledger.Row) Room {
+func (r *report) roomOf(row ledger.Row) Room {
 	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure, Total: row.Total}
-	for i := range v.Holds {
-		if h := &v.Holds[i]; h.Nodes.Has(row.ID) && (h.Pool == row.Pool || h.Pool == row.SameAs) {
+	for i := range r.Holds {
+		if h := &r.Holds[i]; h.Nodes.Has(row.ID) && (h.Pool == row.Pool || h.Pool == row.SameAs) {
 			room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})
 		}
 	}
@@ -162,26 +162,26 @@ func (v *view) roomOf(row ledger.Row) Room {
 }
 
 // scaleOf is the scale of a claim of the pool's first StorageClass.
-func (v *view) scaleOf(p state.Pool) placement.Scale {
-	for _, name := range slices.Sorted(maps.Keys(v.catalog.Classes)) {
-		if class := v.catalog.Classes[name]; class.Pool == p {
-			return v.policy.Scale(v.catalog.ScaleNames(name, class)...)
+func (r *report) scaleOf(p state.Pool) placement.Scale {
+	for _, name := range slices.Sorted(maps.Keys(r.catalog.Classes)) {
+		if class := r.catalog.Classes[name]; class.Pool == p {
+			return r.policy.Scale(r.catalog.ScaleNames(name, class)...)
 		}
 	}
-	return v.policy.Scale(v.catalog.ScaleNames("", state.Class{Pool: p, DeviceClass: p.Name})...)
+	return r.policy.Scale(r.catalog.ScaleNames("", state.Class{Pool: p, DeviceClass: p.Name})...)
 }
 
 // ClassNames lists every name for disk that some node has: device classes, StorageClasses and pools.
 func (e *Engine) ClassNames() []string {
-	v := e.view()
+	r := e.report()
 	published, names := map[state.Pool]bool{}, map[string]bool{}
-	for _, row := range v.Rows {
+	for _, row := range r.Rows {
 		published[row.Pool], names[row.Pool.Name] = true, true
 	}
-	if published[v.catalog.DeviceClass(placement.DefaultClass).Pool] {
+	if published[r.catalog.DeviceClass(placement.DefaultClass).Pool] {
 		names[placement.DefaultClass] = true
 	}
-	for name, class := range v.catalog.Classes {
+	for name, class := range r.catalog.Classes {
 		if published[class.Pool] {
 			names[name], names[class.DeviceClass] = true, true
 		}

@@ -33,8 +33,8 @@ func BenchmarkReportLock(b *testing.B) {
 	}
 	for name, locked := range map[string]func(){
 		"metrics":   func() { e.count() },
-		"rooms":     func() { e.view() },
-		"explain":   func() { e.judgeAll(pod) },
+		"rooms":     func() { e.report() },
+		"explain":   func() { e.judgeAll(pod, func(string) bool { return true }) },
 		"heartbeat": func() { e.Apply(Change{Op: Heartbeat}) },
 	} {
 		b.Run(name, func(b *testing.B) {

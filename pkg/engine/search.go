@@ -3,7 +3,9 @@ package engine
 import (
 	"math/bits"
 
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/whatif"
+
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/placement"
 
@@ -29,29 +31,29 @@ type search struct {
 
 // searchOn has a pod retried, on the next sample, for as long as that can help. berth cannot
 // see whether another filter bars the fitting nodes, so the attempts are counted. It is true if preemption is to wait.
-func (e *Engine) searchOn(pod *object.Pod, d *demand, offer []Candidate) (promising bool) {
-	if len(offer) < leastSample || len(offer) >= e.nodes.Count() {
+func (e *Engine) searchOn(v *whatif.View, d *whatif.Demand, o offer) (promising bool) {
+	if len(o.ids) < leastSample || len(o.ids) >= e.nodes.Count() {
 		return false
 	}
 	var next search
-	for _, id := range e.lookUp(offer) {
+	for _, id := range o.ids {
 		next.offered += fingerprint(id)
 	}
-	fitting := e.fitting(d, e.nodes.IDs())
-	for id := range fitting.All() {
+	nodes := fitting(v, d, e.nodes.IDs())
+	for id := range nodes.All() {
 		next.fitting += fingerprint(id)
 	}
-	switch last := e.searches[pod.Key]; {
+	switch last := e.searches[d.Pod.Key]; {
 	case next.fitting == 0:
 	case next.fitting != last.fitting:
-		next.attemptsLeft = searchRounds * e.nodes.Count() / len(offer)
+		next.attemptsLeft = searchRounds * e.nodes.Count() / len(o.ids)
 	case next.offered != last.offered: // The same offer twice is no sample, but all that the other filters pass.
 		next.attemptsLeft = max(0, last.attemptsLeft-1)
 	}
-	if e.searches[pod.Key] = next; next.attemptsLeft > 0 {
+	if e.searches[d.Pod.Key] = next; next.attemptsLeft > 0 {
 		e.notice(sampleMissed)
 	}
-	return next.attemptsLeft > (searchRounds-patientRounds)*e.nodes.Count()/len(offer) && e.startsOnAny(pod, fitting)
+	return next.attemptsLeft > (searchRounds-patientRounds)*e.nodes.Count()/len(o.ids) && startsOnAny(v, d, nodes)
 }
 
 // Scarce reports whether no more nodes have room for a pod than kube-scheduler would sample. Its sample could then miss
@@ -62,23 +64,19 @@ func (e *Engine) Scarce(pod *object.Pod) (scarce, known bool) {
 	if e.nodes.Count() <= leastSample || !e.fresh() {
 		return false, true
 	}
-	d := e.demandOf(pod, false)
-	if len(d.needs) == 0 || d.obstacle.Reason != placement.Fits {
-		return false, d.late == lateObject{}
+	v := e.view()
+	d := v.DiskDemand(pod)
+	if len(d.Needs) == 0 || d.Obstacle.Reason != placement.Fits {
+		return false, lateOf(d) == lateObject{}
 	}
-	fitting := 0
-	for range e.fitting(d, e.nodes.IDs()).All() {
-		fitting++
-	}
-	return fitting <= max(leastSample, e.nodes.Count()/10), true
+	return fitting(v, d, e.nodes.IDs()).Count() <= max(leastSample, e.nodes.Count()/10), true
 }
 
 // startsOnAny reports whether the pod could start on one of the nodes with no eviction, as far as berth can tell.
-func (e *Engine) startsOnAny(pod *object.Pod, nodes state.NodeSet) bool {
-	rules := eligibility.Compile(pod)
+func startsOnAny(v *whatif.View, d *whatif.Demand, nodes state.NodeSet) bool {
+	rules := filters.Compile(d.Pod)
 	for id := range nodes.All() {
-		n := e.nodes.At(id)
-		if pod.Requests.Beyond(n.Object.Allocatable.Beyond(n.Bound)) == (object.Resources{}) && len(rules.Check(n.Object)) == 0 {
+		if v.HasResources(d, id) && len(rules.Check(v.Nodes.At(id).Object)) == 0 {
 			return true
 		}
 	}

@@ -28,7 +28,11 @@ type Growth struct {
 
 // Share is the totals, the holds and the state of growth, as the JSON that Adopt reads.
 func (e *Engine) Share() ([]byte, error) {
-	s := shared{Summary: e.view().Summary()}
+	e.lock()
+	report, pending := e.ledger.Report(), e.ledger.Pending()
+	e.unlock()
+	s := shared{Summary: report.Summary()}
+	s.Pending = pending
 	e.planner.mu.Lock()
 	s.Growth = e.planner.last
 	e.planner.mu.Unlock()
@@ -49,7 +53,9 @@ func (e *Engine) Adopt(data []byte) (unknown int, err error) {
 	if e.config.Mode != Fixed {
 		return 0, errors.New("only a fixed snapshot can adopt a ledger")
 	}
-	if e.planner.adopted = s.Growth; s.Growth != nil {
+	e.planner.adopted = s.Growth
+	if s.Growth != nil {
+		e.config.Grows, e.config.NewNodeTimeout = s.Growth.On, s.Growth.Patience
 		e.planner.Adopt(e.now, s.Growth.Brakes)
 	}
 	return e.ledger.Overlay(s.Summary)

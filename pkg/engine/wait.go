@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -30,10 +32,14 @@ type lateObject struct {
 	uid string
 }
 
-func lateFor(pod *object.Pod) lateObject {
+// lateOf is zero if the feed has shown all that the demand names.
+func lateOf(d *whatif.Demand) lateObject {
+	if !d.Unseen {
+		return lateObject{Key: d.UnseenSnapshot}
+	}
 	const longest = 253
 	clip := func(text string) string { return strings.Clone(text[:min(len(text), longest)]) }
-	return lateObject{object.Key{Namespace: clip(pod.Namespace), Name: clip(pod.Name)}, clip(pod.UID)}
+	return lateObject{object.Key{Namespace: clip(d.Pod.Namespace), Name: clip(d.Pod.Name)}, clip(d.Pod.UID)}
 }
 
 // awaitObject is how much longer to wait for something that the feed may just be late with.
@@ -51,24 +57,24 @@ func (e *Engine) awaitObject(late lateObject, waited time.Duration) time.Duratio
 }
 
 // awaitHolds is how much longer to wait for other pods' holds to settle on their nodes.
-func (e *Engine) awaitHolds(pod *object.Pod, d *demand, result *filtered, waited time.Duration) time.Duration {
+func (e *Engine) awaitHolds(d *whatif.Demand, result *filtered, waited time.Duration) time.Duration {
 	// Binpack scores on where the bytes really go, so it waits even where they all fit.
-	packs := result.passing > 0 && slices.ContainsFunc(d.needs, func(n *need) bool { return n.scale.Scoring == placement.Binpack })
+	packs := result.passing > 0 && slices.ContainsFunc(d.Needs, func(n *whatif.Need) bool { return n.Scale.Scoring == placement.Binpack })
 	contested := !result.contested.Empty()
 	if !packs && !contested {
 		return 0
 	}
 	var settling time.Duration
-	for _, need := range d.needs {
-		settling = max(settling, e.ledger.Settling(need.pool, need.own))
+	for _, need := range d.Needs {
+		settling = max(settling, e.ledger.Settling(need.Pool, need.Own))
 	}
-	if d.compute != nil {
-		settling = max(settling, e.ledger.Settling(state.Pool{}, []*ledger.Hold{d.compute.self}))
+	if d.Kept != nil {
+		settling = max(settling, e.ledger.Settling(state.Pool{}, []*ledger.Hold{d.Kept.Self}))
 	}
 	switch {
 	case settling == 0 && contested:
 		e.notice(holdsAreOld)
-	case packs || result.passing == 0 || e.hasStake(pod, result.contested):
+	case packs || result.passing == 0 || e.hasStake(d.Pod, result.contested):
 		return min(settling, ledger.SettleTime-waited)
 	}
 	return 0

@@ -12,13 +12,13 @@ type cause uint8
 const (
 	// These wake it whenever a storage pod is pending.
 
-	roomGrew       cause = iota // A node has more room, a first figure, another maximum volume size, or a volume on offer.
-	classesChanged              // A StorageClass or a driver came, went or changed.
-	feedRecovered               // There is a fresh snapshot again.
-	holdsAreOld                 // Holds that will not settle keep a pod out. A retry of their pods shortens them.
-	roomHeldAhead               // Room is held for a pod that has yet to ask again.
-	seatEnded                   // A new node has aged, on which a waiting pod's seat kept another pod out.
-	sampleMissed                // A pod fits on a node that kube-scheduler has not offered.
+	roomGrew         cause = iota // A node has more room, a first figure, another maximum volume size, or a volume on offer.
+	classesChanged                // A StorageClass or a driver came, went or changed.
+	feedRecovered                 // There is a fresh snapshot again.
+	holdsAreOld                   // Holds that will not settle keep a pod out. A retry of their pods shortens them.
+	roomHeldAhead                 // Room is held for a pod that has yet to ask again.
+	reservationEnded              // A new node has aged, on which room for a waiting pod kept another pod out.
+	sampleMissed                  // A pod fits on a node that kube-scheduler has not offered.
 
 	// These wake it only if a pod has been turned away for a temporary cause since the last wake.
 
@@ -38,13 +38,16 @@ type waker struct {
 	// lacksCompute is set in the same way for a pod whose CPU and memory were judged.
 	lacksCompute bool
 	searches     map[object.Key]search
-	// seatEnds is when the first seat ends that has kept a pod out, or zero.
-	seatEnds time.Time
+	// reservedUntil is when the first reservation of a new node ends that has kept a pod out, or zero.
+	reservedUntil time.Time
 }
 
-func (w *waker) wakeBy(seatEnds time.Time) {
-	if w.seatEnds.IsZero() || seatEnds.Before(w.seatEnds) {
-		w.seatEnds = seatEnds
+func (w *waker) wakeBy(reservedUntil time.Time) {
+	if reservedUntil.IsZero() {
+		return
+	}
+	if w.reservedUntil.IsZero() || reservedUntil.Before(w.reservedUntil) {
+		w.reservedUntil = reservedUntil
 	}
 }
 
@@ -70,9 +73,9 @@ func (e *Engine) TakeWake() bool {
 	e.lock()
 	defer e.unlock()
 	e.noticeLedger()
-	if !e.seatEnds.IsZero() && !e.now.Before(e.seatEnds) {
-		e.seatEnds = time.Time{}
-		e.notice(seatEnded)
+	if !e.reservedUntil.IsZero() && !e.now.Before(e.reservedUntil) {
+		e.reservedUntil = time.Time{}
+		e.notice(reservationEnded)
 	}
 	wake := e.wake
 	e.wake = false
@@ -82,7 +85,7 @@ func (e *Engine) TakeWake() bool {
 	}
 	if wake {
 		for _, pod := range e.known.Pending {
-			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 || e.keepsRoom() {
+			if len(pod.Volumes) > 0 || len(pod.Capacity) > 0 || e.view().KeepsRoom() {
 				return true
 			}
 		}

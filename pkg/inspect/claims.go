@@ -5,23 +5,28 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 
 	"github.com/agnivade/levenshtein"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/drivers"
-	"github.com/berth/berth/pkg/internal/eligibility"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
-// noProvisioner marks a StorageClass whose volumes are all made beforehand.
-const noProvisioner = "kubernetes.io/no-provisioner"
+const inTreeRules = "kube-scheduler's rules for the disks of former built-in drivers"
 
 // A problem keeps a pod from starting whichever node it is given.
 type problem struct {
 	Cause  string   `json:"cause"`
 	Remedy []string `json:"remedy"`
+	// lost has the claims that would have to be given up if no remedy helps.
+	lost []*object.Claim
 }
 
 // A tie is a claim that only some nodes can serve, because it has a volume or has been sent to a node.
@@ -29,29 +34,13 @@ type tie struct {
 	claim *object.Claim
 	// volume is nil while it is being made.
 	volume *object.Volume
-	nodes  map[*object.Node]bool
+	nodes  state.NodeSet
 	// phrase says where the claim is.
 	phrase string
 }
 
-// A want is a claim that has neither a volume nor a node.
-type want struct {
-	*object.Claim
-	*supply
-	class   *object.StorageClass
-	allowed eligibility.Reach
-	// tracked is set if kube-scheduler demands a CSIStorageCapacity, and counted if berth counts the disk.
-	tracked, counted bool
-}
-
 func (t *trial) refuse(cause string, remedy ...string) {
-	t.problems = append(t.problems, problem{cause, remedy})
-}
-
-func (t *trial) skip(what string) {
-	if !slices.Contains(t.unchecked, what) {
-		t.unchecked = append(t.unchecked, what)
-	}
+	t.problems = append(t.problems, problem{Cause: cause, Remedy: remedy})
 }
 
 func kubectl(verb, kind string, key object.Key) string {
@@ -61,25 +50,26 @@ func kubectl(verb, kind string, key object.Key) string {
 	return fmt.Sprintf("kubectl -n %s %s %s %s", key.Namespace, verb, kind, key.Name)
 }
 
-// readClaims sorts the pod's claims into problems, ties and wants. It fails if the input lacks a kind that this takes.
+// readClaims finds the problems and ties among the pod's claims. It fails if the input lacks a kind that this takes.
 func (t *trial) readClaims() error {
 	seen := map[object.Key]bool{}
 	for _, volume := range t.pod.Volumes {
-		key := t.pod.ClaimOf(volume)
-		if seen[key] {
-			continue
-		}
-		seen[key] = true
-		claim, name := t.claims[key], "claim "+key.String()
+		key, claim := t.pod.ClaimOf(volume), t.view.ClaimOf(t.pod, volume)
+		name := "claim " + key.String()
 		var err error
 		switch {
-		case claim == nil && volume.Template != nil:
-			err = t.readUnbound(&object.Claim{Key: key, ClaimSpec: *volume.Template}, "the claim for volume "+volume.Name)
+		case seen[key]:
 		case claim == nil:
 			err = t.require(object.KindClaim)
 			t.refuse(name+" does not exist", "Create the claim, or correct the claimName of the pod's volume "+volume.Name+".")
-		case volume.Template != nil && claim.OwnerUID != "" && t.pod.UID != "" && claim.OwnerUID != t.pod.UID:
-			t.refuse(name+" belongs to an earlier pod of the same name", "Delete it, and a new one is made: "+kubectl("delete", "pvc", key))
+		case t.known.Claims[key] == nil:
+			err = t.readUnbound(claim, "the claim for volume "+volume.Name)
+		case whatif.IsLeftOver(t.pod, volume, claim):
+			t.refuseAtACost(claim, name+" belongs to an earlier pod of the same name", "Wait for Kubernetes to remove it with that pod.")
+		case claim.Deleting && claim.Volume != "":
+			t.refuseAtACost(claim, name+" is being deleted",
+				"To save its data, first have its volume kept: "+kubectl("patch", "pv", state.Named(claim.Volume))+
+					` -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`)
 		case claim.Deleting:
 			t.refuse(name+" is being deleted", "Delete the pod so that the claim can go, and then create both again: "+kubectl("delete", "pod", t.key))
 		case claim.Volume != "":
@@ -90,62 +80,76 @@ func (t *trial) readClaims() error {
 		if err != nil {
 			return err
 		}
+		seen[key] = true
 	}
-	slices.SortStableFunc(t.wants, func(a, b want) int { return cmp.Compare(a.Size, b.Size) })
 	return nil
 }
 
-// startAfresh ends a step that gives up a claim's data.
-func (t *trial) startAfresh(claim *object.Claim) string {
-	return fmt.Sprintf("delete the claim and the pod, and create them again unless a StatefulSet does: %s --wait=false && %s",
-		kubectl("delete", "pvc", claim.Key), kubectl("delete", "pod", t.key))
+// refuseAtACost is for a problem that giving up the claim would end, if nothing else does.
+func (t *trial) refuseAtACost(claim *object.Claim, cause string, remedy ...string) {
+	t.problems = append(t.problems, problem{cause, remedy, []*object.Claim{claim}})
 }
 
 func (t *trial) readBound(claim *object.Claim) error {
-	volume := t.volumes[named(claim.Volume)]
+	volume := t.view.VolumeOf(claim)
 	if volume == nil {
-		t.refuse(fmt.Sprintf("claim %s is bound to volume %s, which does not exist", claim, claim.Volume),
-			"Restore the PersistentVolume, or give up its data. To start with an empty one, "+t.startAfresh(claim))
+		t.refuseAtACost(claim, fmt.Sprintf("claim %s is bound to volume %s, which does not exist", claim, claim.Volume),
+			"Restore the PersistentVolume. Its data may well be on the disk still.")
 		return t.require(object.KindVolume)
 	}
-	home, nodes := homeOf(volume), t.reaching(volume)
-	if home == "" {
-		t.skip(attachLimits)
-	}
+	t.skipLimits(claim)
+	home, nodes := homeOf(volume), slices.Collect(t.view.Nodes.Reaching(volume))
 	switch {
+	case claim.Detail.Unconfirmed:
+		t.refuse(fmt.Sprintf("claim %s names volume %s, but Kubernetes has not bound the two", claim, volume),
+			"The volume may be another claim's, or not match this one. Its events say which: "+kubectl("describe", "pvc", claim.Key))
 	case volume.NodeAffinity() == nil:
 	case len(nodes) > 0:
 		t.tie(claim, volume, nodes, "has its volume on")
 	case home == "":
 		t.refuse(fmt.Sprintf("no node matches the node affinity of volume %s, to which claim %s is bound", volume, claim),
 			"Add a node where the volume is: "+kubectl("describe", "pv", volume.Key))
-	case t.named[named(home)] != nil:
+	case t.node(home) != nil:
 		t.refuse(fmt.Sprintf("claim %s has its volume on node %s, which lacks the label that the volume's node affinity asks for", claim, home),
 			"Check that the CSI driver's node plugin runs on "+home+". It sets the label: "+kubectl("describe", "pv", volume.Key))
 	default:
-		t.refuse(fmt.Sprintf("claim %s has its volume on node %s, which no longer exists", claim, home),
-			"If "+home+" can come back with its disk, under the same name, wait for it. Otherwise the data is lost.",
-			"To start with an empty volume, "+t.startAfresh(claim),
-			"Then remove the old volume, whose finalizers may have to be cleared by hand: "+kubectl("delete", "pv", volume.Key),
-			"Restore the data from a backup or from another replica.")
+		t.refuseAtACost(claim, fmt.Sprintf("claim %s has its volume on node %s, which no longer exists", claim, home),
+			"If "+home+" can come back with its disk, under the same name, wait for it. Otherwise the data is lost.")
 	}
 	return nil
 }
 
-func (t *trial) tie(claim *object.Claim, volume *object.Volume, nodes []*object.Node, verb string) {
-	set, names := make(map[*object.Node]bool, len(nodes)), make([]string, len(nodes))
+// skipLimits notes what is not known of the limit on a claim's driver. The drivers that berth knows to be local set none.
+func (t *trial) skipLimits(claim *object.Claim) {
+	driver, volume := t.view.DriverOf(claim), t.view.VolumeOf(claim)
+	switch {
+	case strings.HasPrefix(driver, "kubernetes.io/"), volume != nil && volume.Detail != nil && volume.Detail.InTree:
+		t.skip(inTreeRules)
+	case driver != "" && !drivers.Of(&object.StorageClass{Provisioner: driver}, t.policy).Local:
+		t.skipFor("the nodes' limits on attached volumes", kube.KindCSINode)
+		if t.Connection != nil { // In a dump, a cluster that has none looks the same.
+			t.skipFor("volumes that are attached with no pod", kube.KindAttachment)
+		}
+	}
+}
+
+func (t *trial) tie(claim *object.Claim, volume *object.Volume, nodes []*state.Node, verb string) {
+	var set state.NodeSet
+	names := make([]string, len(nodes))
 	for i, node := range nodes {
-		set[node], names[i] = true, node.Name
+		set.Add(node.ID)
+		names[i] = node.Name
 	}
 	if len(nodes) > 1 {
 		verb = "can be used only from"
 	}
+	slices.Sort(names)
 	t.ties = append(t.ties, tie{claim, volume, set, fmt.Sprintf("claim %s %s %s", claim, verb, text.Some(names))})
 }
 
 func (t *trial) readUnbound(claim *object.Claim, name string) error {
 	disk := t.Engine.DiskOf(&claim.ClaimSpec)
-	class := t.classes[named(disk.StorageClass)]
+	class := t.known.Classes[state.Named(disk.StorageClass)]
 	switch {
 	case class == nil && t.lacks(object.KindStorageClass) && (claim.Class == nil || *claim.Class != ""):
 		return fmt.Errorf("%s needs a StorageClass, but %s", name, t.describeLack(object.KindStorageClass))
@@ -156,18 +160,18 @@ func (t *trial) readUnbound(claim *object.Claim, name string) error {
 		t.refuseUnknownClass(name, disk.StorageClass)
 	case !class.WaitForFirstConsumer:
 		steps := []string{waitForConsumer(class)}
-		if t.claims[claim.Key] != nil {
+		if t.known.Claims[claim.Key] != nil {
 			steps = append(steps, "To see why no volume has been made: "+kubectl("describe", "pvc", claim.Key))
 		}
 		t.refuse(fmt.Sprintf("%s has no volume, and StorageClass %s has volumeBindingMode Immediate, so neither kube-scheduler nor berth has a say in its node", name, class),
 			steps...)
 	case claim.SelectedNode == "":
-		return t.readWanted(claim, name, class, disk.Counted)
-	case t.named[named(claim.SelectedNode)] == nil:
+		return cmp.Or(t.readSource(claim, disk.Counted), t.readWanted(claim, name, class, disk.Counted))
+	case t.node(claim.SelectedNode) == nil:
 		t.refuse(fmt.Sprintf("%s was sent to node %s, which no longer exists", name, claim.SelectedNode),
 			"The claim has no volume, so no data is lost. Remove its selected node, and kube-scheduler chooses again: "+unselect(claim))
 	default:
-		t.tie(claim, nil, []*object.Node{t.named[named(claim.SelectedNode)]}, "is being provisioned on")
+		t.tie(claim, nil, []*state.Node{t.node(claim.SelectedNode)}, "is being provisioned on")
 	}
 	return nil
 }
@@ -183,7 +187,7 @@ func waitForConsumer(class *object.StorageClass) string {
 func (t *trial) refuseUnknownClass(claim, class string) {
 	remedy := "Create the StorageClass, or create the claim again with one that exists. Its storageClassName cannot be edited."
 	byDistance := map[int][]string{}
-	for key := range t.classes {
+	for key := range t.known.Classes {
 		distance := levenshtein.ComputeDistance(class, key.Name)
 		byDistance[distance] = append(byDistance[distance], key.Name)
 	}
@@ -195,23 +199,41 @@ func (t *trial) refuseUnknownClass(claim, class string) {
 	t.refuse(fmt.Sprintf("%s names StorageClass %s, which does not exist", claim, class), remedy)
 }
 
+// readSource notes a clone or a restore that berth could not tie to a node.
+func (t *trial) readSource(claim *object.Claim, counted bool) error {
+	if claim.Populated {
+		t.skip("the populator of claim " + claim.String())
+	}
+	if claim.Source == nil || slices.ContainsFunc(t.demand.Needs, func(need *whatif.Need) bool {
+		return slices.ContainsFunc(need.Claims, func(c *whatif.Claim) bool { return c.Key == claim.Key && c.SourceNode != "" })
+	}) {
+		return nil
+	}
+	t.skip(fmt.Sprintf("where the data of %s %s is, which a claim copies", claim.Source.Kind, claim.Source.Key))
+	if !counted {
+		return nil
+	}
+	return t.require(claim.Source.Kind, object.KindVolume)
+}
+
 func (t *trial) readWanted(claim *object.Claim, name string, class *object.StorageClass, counted bool) error {
-	driver, traits := t.drivers[named(class.Provisioner)], drivers.Of(class, t.policy)
-	w := want{claim, t.supplyOf(class.Name), class, eligibility.ClassReach(class), driver != nil && driver.PublishesCapacity, counted}
-	t.wants = append(t.wants, w)
+	t.skipLimits(claim)
+	driver, traits := t.known.Drivers[state.Named(class.Provisioner)], drivers.Of(class, t.policy)
+	tracked := driver != nil && driver.PublishesCapacity
+	offered := slices.ContainsFunc(slices.Collect(maps.Values(t.known.Offered)), func(v *object.Volume) bool { return v.Class == class.Name })
 	provisioner := placement.Domain(class.Provisioner)
 	switch {
-	case class.Provisioner == noProvisioner:
+	case class.Provisioner == whatif.NoProvisioner:
 		if t.lacks(object.KindVolume) {
 			return fmt.Errorf("%s needs an existing volume, but %s", name, t.describeLack(object.KindVolume))
 		}
-	case w.tracked && len(w.largest) == 0 && len(w.available) == 0:
+	case t.view.LacksCapacity(class) && !offered:
 		t.refuse(fmt.Sprintf("driver %s tracks capacity, but StorageClass %s has no CSIStorageCapacity for any node", class.Provisioner, class), publishCapacity(class))
 	case counted:
 	case provisioner != t.policy.Domain() && (provisioner == placement.CurrentDomain || provisioner == placement.LegacyDomain):
 		t.refuse(fmt.Sprintf("berth cannot steer %s: its provisioner is %s, and berth is set to %s", name, provisioner, t.policy.Domain()),
 			"Set USE_LEGACY as TopoLVM has it, for berth and for this command.")
-	case traits.Local && traits.Factor > 0 && !w.tracked:
+	case traits.Local && traits.Factor > 0 && !tracked:
 		if t.lacks(object.KindDriver) {
 			return fmt.Errorf("%s needs the CSIDriver %s, but %s", name, class.Provisioner, t.describeLack(object.KindDriver))
 		}
@@ -219,11 +241,8 @@ func (t *trial) readWanted(claim *object.Claim, name string, class *object.Stora
 			"Turn on the driver's storage capacity tracking, so that its CSIDriver has storageCapacity: true.")
 	default:
 		t.skip("the total free space of StorageClass " + class.Name + ", which berth leaves to Kubernetes")
-		if !traits.Local {
-			t.skip(attachLimits)
-		}
 		if t.lacks(object.KindDriver) {
-			t.skip("whether driver " + class.Provisioner + " tracks capacity, as no CSIDriver was read (" + t.fetchCommand(object.KindDriver, object.KindCapacity) + ")")
+			t.skip(t.unread("whether driver "+class.Provisioner+" tracks capacity", object.KindDriver, object.KindCapacity))
 		}
 		return t.require(object.KindDriver)
 	}

@@ -172,7 +172,7 @@ func (c *Cluster) list(ctx context.Context, s *settings.Settings) error {
 		switch {
 		case r.Absent(err) && apierrors.IsForbidden(err):
 			c.absent[r.Kind] = true
-			if r.Kind != object.KindStatefulSet { // It is read only when one is named, and find then says so.
+			if slices.Contains(kube.Resources(s.Domain()), r) { // An answer that needs any other kind says so itself.
 				c.Warnings = append(c.Warnings, "no right to list "+r.Resource+", so they are left out")
 			}
 		case err != nil && !r.Absent(err):

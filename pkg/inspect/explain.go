@@ -9,7 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -63,8 +63,6 @@ type nodeVerdict struct {
 	Causes []cause `json:"causes,omitempty"`
 }
 
-func (n nodeVerdict) has(is func(cause) bool) bool { return slices.ContainsFunc(n.Causes, is) }
-
 type classFit struct {
 	Class string `json:"class"`
 	Need  uint64 `json:"need"`
@@ -87,39 +85,31 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, x := c.site(), c.Engine.Explain(pod)
+	s := c.snapshot()
+	s.observe(pod.Priority, pod)
 	r := &ExplainReport{
 		Pod: pod.String(), BoundTo: pod.NodeName, Demand: []classDemand{}, Nodes: []nodeVerdict{},
 		SchedulerMessage: waitingOf(pod).Message, NotChecked: []string{}, all: all,
 	}
 	if pod.Runner != "" {
-		r.SameNode = &x.Preference
+		r.SameNode = new(c.Engine.Prefer(pod))
 	}
 	if pod.NodeName != "" {
-		r.Problems = s.placedProblems(pod)
-		r.conclude("is already on "+pod.NodeName+", so it now bypasses the extender", "If it does not run, read the kubelet's events: "+kubectl("describe", "pod", pod.Key))
-		if c.explainKeeps(r, pod); pod.Runner != "" {
-			r.Missed, err = s.missed(pod, x.Preference)
-		}
-		return r, err
+		return r, s.explainPlaced(r, pod)
 	}
-
-	s.occupy(pod.Priority, func(other *object.Pod) bool { return other != pod })
 	t, err := s.try(pod, pod.Key)
-	if err == nil {
-		err = t.listUntraced(x)
-	}
 	if err != nil {
 		return nil, err
 	}
 	t.readState()
-	r.Hints, r.Bypass, r.blocked = hints(x), c.bypass(pod), len(t.problems) > 0
+	x := t.ask()
+	r.Hints, r.Bypass, r.blocked = append(hints(x), s.ignoredFields(pod)...), c.bypass(pod), len(t.problems) > 0
 	for _, need := range x.Needs {
 		r.Demand = append(r.Demand, describeNeed(need))
 	}
 	users := s.claimUsers()
 	for i, verdict := range x.Nodes {
-		causes := t.judge(s.nodes[i], verdict.Rejection)
+		causes := withRejection(t.check(s.nodes[i]), verdict.Rejection)
 		if len(causes) == 0 && r.blocked {
 			causes = []cause{{Rule: rulePod, Reason: t.problems[0].Cause}}
 		}
@@ -128,36 +118,28 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	c.explainKeeps(r, pod)
 	r.Problems = t.problems
 	if !r.blocked && r.passing() == 0 {
-		r.Problems = append(r.Problems, t.diagnose(r.Nodes))
-		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool {
-			return !v.has(func(c cause) bool { return !c.aboutDisk() && c.Rule != ruleKept })
-		}) {
+		diagnosis := t.diagnose(r.Nodes)
+		diagnosis.lost = t.hopeless(r.Nodes)
+		r.Problems = append(r.Problems, diagnosis)
+		t.skipPreemption(r.Nodes)
+		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool { return onlyRules(v.Causes, append(diskRules, ruleKept)...) }) {
 			r.Unmet = c.unmetFor(pod, false)
 		}
 	}
 	r.Problems = append(r.Problems, t.stalls(x, r.Bypass != "")...)
-	t.listOthers(r, users)
 	r.NotChecked = t.unchecked
 	if len(x.Needs) > 0 && !c.holdsSeen {
 		r.Hints = append(r.Hints, holdsUnseen+".")
 	}
-	r.conclude(t.prospect(r))
+	verdict, step := t.prospect(r)
+	t.conclude(r, verdict, step)
 	return r, nil
 }
 
-// listOthers adds to what is unchecked the ways in which other pods may change the answer.
-func (t *trial) listOthers(r *ExplainReport, users map[object.Key][]string) {
-	for _, volume := range t.pod.Volumes {
-		if key := t.pod.ClaimOf(volume); slices.ContainsFunc(users[key], func(name string) bool { return name != t.pod.Name }) {
-			t.skip("whether the access mode of claim " + key.String() + " lets several pods use it")
-		}
-	}
-	if r.passing() > 0 {
-		return
-	}
+func (t *trial) skipPreemption(verdicts []nodeVerdict) {
 	crowded := map[string]bool{}
-	for _, v := range r.Nodes {
-		crowded[v.Node] = !v.Passes && !v.has(func(c cause) bool { return c.Rule != eligibility.Resource && c.Rule != eligibility.AntiAffinity })
+	for _, v := range verdicts {
+		crowded[v.Node] = onlyRules(v.Causes, filters.Resource, filters.AntiAffinity, filters.HostPort, filters.Spread, filters.SinglePod, filters.VolumeLimit)
 	}
 	for _, other := range t.pods {
 		if other.Priority < t.pod.Priority && !other.Finished && crowded[other.NodeName] {
@@ -181,23 +163,13 @@ func (t *trial) prospect(r *ExplainReport) (verdict, step string) {
 }
 
 // conclude gives the verdict and the step if there is no problem.
-func (r *ExplainReport) conclude(verdict, step string) {
-	if r.CanStart = len(r.Problems) == 0; r.CanStart {
+func (t *trial) conclude(r *ExplainReport, verdict, step string) {
+	r.CanStart = len(r.Problems) == 0
+	if r.CanStart {
 		r.Verdict, r.Steps = "Pod "+r.Pod+" "+verdict+".", []string{step}
 	} else {
-		r.Verdict, r.Steps = "Pod "+r.Pod+" cannot start: "+r.Problems[0].Cause+".", stepsOf(r.Problems)
+		r.Verdict, r.Steps = "Pod "+r.Pod+" cannot start: "+r.Problems[0].Cause+".", t.stepsOf(r.Problems)
 	}
-}
-
-func stepsOf(problems []problem) (steps []string) {
-	for _, p := range problems {
-		for _, step := range p.Remedy {
-			if !slices.Contains(steps, step) {
-				steps = append(steps, step)
-			}
-		}
-	}
-	return steps
 }
 
 func (c *Cluster) bypass(pod *object.Pod) string {
@@ -212,7 +184,7 @@ func (c *Cluster) bypass(pod *object.Pod) string {
 }
 
 // claimUsers maps each claim to the unfinished pods that name it.
-func (s *site) claimUsers() map[object.Key][]string {
+func (s *snapshot) claimUsers() map[object.Key][]string {
 	users := map[object.Key][]string{}
 	for _, pod := range s.pods {
 		for _, volume := range pod.Volumes {

@@ -122,7 +122,7 @@ func (r *ExplainReport) printVerdicts(p *text.Printer) {
 		}
 	}
 	if len(r.Demand) > 0 {
-		p.Line(0, text.Faint, "FIGURE is the node's published free space. PROMISED is the part that claims are about to take.")
+		p.Line(0, text.Faint, "FREE is what the node publishes. SET ASIDE is the part that claims are about to take.")
 	}
 }
 
@@ -153,7 +153,7 @@ func printGroup(p *text.Printer, nodes []nodeVerdict) {
 			}
 			rows = append(rows, []string{node.Node, fit.Class, placement.FormatSize(fit.Need), figure, placement.FormatSize(fit.Promised), last})
 			for _, promise := range fit.Promises {
-				line := fmt.Sprintf("%s: %s of %s is promised to claim %s", node.Node, placement.FormatSize(promise.Bytes), fit.Class, promise.Claim)
+				line := fmt.Sprintf("%s: %s of %s is set aside for claim %s", node.Node, placement.FormatSize(promise.Bytes), fit.Class, promise.Claim)
 				if len(promise.Pods) > 0 {
 					line += " of pod " + text.Some(promise.Pods)
 				}
@@ -166,7 +166,7 @@ func printGroup(p *text.Printer, nodes []nodeVerdict) {
 		last = "SCORE>"
 	}
 	if len(rows) > 0 {
-		p.Table(2, []string{"NODE", "CLASS", "NEED>", "FIGURE>", "PROMISED>", last}, rows)
+		p.Table(2, []string{"NODE", "CLASS", "NEED>", "FREE>", "SET ASIDE>", last}, rows)
 	} else {
 		p.Line(2, text.Plain, strings.Join(names, ", "))
 	}
@@ -190,4 +190,11 @@ func (r *ExplainReport) printSameNode(p *text.Printer) {
 	for _, warning := range r.SameNode.Warnings {
 		p.Line(0, text.Yellow, "Same node: "+warning+".")
 	}
+}
+
+func shorten(rows [][]string, all bool) [][]string {
+	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
+		return append(rows[:shownNodes], []string{fmt.Sprintf("(%d more: --all)", hidden)})
+	}
+	return rows
 }

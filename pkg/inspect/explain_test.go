@@ -16,6 +16,19 @@ func told(message string) string {
 	return dbPod(podOf{status: `conditions: [{type: PodScheduled, status: "False", message: '` + message + `'}]`})
 }
 
+func near(app, key string) string { return strings.Replace(apartFrom(app, key), "Anti", "", 1) }
+
+func spreadOver(keys ...string) string {
+	for i, key := range keys {
+		keys[i] = "{topologyKey: " + key + ", maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: db}}}"
+	}
+	return "topologySpreadConstraints: [" + fields(keys) + "]"
+}
+
+func withPort(name, on, port string) string {
+	return strings.Replace(dbPod(podOf{name: name, on: on}), "containers: [{", "containers: [{ports: [{"+port+"}], ", 1)
+}
+
 // Each scene is laid over two nodes, of which only a has the disk for db's claim.
 var usual = scene{ssdClass, nodeWith("a", 100), nodeWith("b", 10), claimOf("data", "ssd", 50), dbPod(podOf{})}
 
@@ -52,10 +65,10 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		},
 		"no room beside a bound claim": {
 			scene{boundOn("log", "ssd", "host", "b"), dbPod(podOf{claims: []string{"log"}})},
-			"default/log has its volume on b, and that node is ruled out (out of VG free space", "losing the data",
+			"default/log has its volume on b, and that node is ruled out (out of VG free space", "Free or add disk",
 		},
 		"volumes on two nodes": {
-			scene{boundOn("log", "ssd", "host", "b"), boundOn("data", "ssd", "host", "a"), dbPod(podOf{claims: []string{"log"}})}, "no one node", "delete pvc log",
+			scene{boundOn("log", "ssd", "host", "b"), boundOn("data", "ssd", "host", "a"), dbPod(podOf{claims: []string{"log"}})}, "no one node", "delete pvc data --wait",
 		},
 		"cordon":         {scene{nodeWith("a", 100, "unschedulable: true")}, "a, the only node with disk for it, is ruled out (cordoned)", "kubectl uncordon a"},
 		"taint":          {scene{nodeWith("a", 100, "taints: [{key: gpu, effect: NoExecute}]")}, "taint gpu:NoExecute", "toleration"},
@@ -72,10 +85,32 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"anti-affinity across namespaces": {
 			scene{podOf{name: "web", on: "a", metadata: "namespace: x", spec: apartFrom("db", "host", "namespaceSelector: {}")}.String()}, "anti-affinity", "x/web",
 		},
+		"a namespace's labels": {
+			scene{`{kind: Namespace, metadata: {name: x, labels: {team: x}}}`, podOf{name: "web", on: "a", metadata: "namespace: x"}.String(),
+				dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "anti-affinity", "x/web",
+		},
+		"pod affinity":    {scene{podOf{name: "web", on: "b"}.String(), dbPod(podOf{spec: near("we", "host")})}, "required pod affinity", "Run a pod"},
+		"topology spread": {scene{podOf{name: "db0", on: "a"}.String(), dbPod(podOf{spec: spreadOver("zone")})}, "topology spread over zone", "fewest"},
+		"a host port":     {scene{withPort("web", "a", "hostPort: 80, hostIP: 10.0.0.1"), withPort("db", "", "hostPort: 80")}, "host port 80/TCP", "default/web"},
+		"a volume limit": {
+			scene{`{kind: CSINode, metadata: {name: a}, spec: {drivers: [{name: topolvm.io, allocatable: {count: 1}}]}}`, podOf{name: "web", on: "a", ephemeral: 1}.String()},
+			"volume limit of driver topolvm.io", "Move pods",
+		},
+		"ReadWriteOncePod": {
+			scene{strings.Replace(claimOf("data", "ssd", 50), "spec: {", "spec: {accessModes: [ReadWriteOncePod], ", 1), dbPod(podOf{name: "web", on: "a"})},
+			"ReadWriteOncePod, and in use by pod default/web", "a claim of its own",
+		},
+		"a volume's zone label": {
+			scene{strings.Replace(nodeWith("a", 100), "zone:", "topology.kubernetes.io/zone:", 1), strings.Replace(boundOn("data", "ssd", "host", "a"),
+				"{name: pv-data}", "{name: pv-data, labels: {topology.kubernetes.io/zone: p__q}}", 1)}, "outside the zone", "--show-labels",
+		},
+		"a claim that is not bound yet": {
+			scene{strings.Replace(boundOn("data", "ssd", "host", "a"), "spec:", "status: {phase: Pending}, spec:", 1)}, "has not bound the two", "describe pvc",
+		},
 		"too large":         {scene{claimOf("data", "ssd", 500)}, "no node has the disk", "smaller size"},
 		"others come first": {scene{claimOf("c", "ssd", 80, sentTo("a"))}, "promised to other pods", "about to take"},
 		"no static volume": {
-			scene{ssdOf(noProvisioner), volumeOn("v", "ssd", 10, "host", "a")}, "no Available volume", "Add a PersistentVolume",
+			scene{ssdOf("kubernetes.io/no-provisioner"), volumeOn("v", "ssd", 10, "host", "a")}, "no Available volume", "Add a PersistentVolume",
 		},
 		"misspelt class":       {scene{lvmClass, claimOf("data", "sdd", 50)}, "StorageClass sdd, which does not exist", "Nearest by name: ssd."},
 		"no class":             {scene{claimOf("data", "", 50)}, "has no StorageClass", "storageClassName"},
@@ -121,19 +156,22 @@ func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 		scene     scene
 		unchecked string
 	}{
-		"plain":               {},
-		"tolerated":           {scene: scene{nodeWith("a", 100, "unschedulable: true", "taints: [{key: t, effect: NoSchedule}]"), dbPod(podOf{spec: "tolerations: [{operator: Exists}]"})}},
-		"a preferred taint":   {scene: scene{nodeWith("a", 100, "taints: [{key: t, effect: PreferNoSchedule}]")}},
-		"a finished pod":      {scene: scene{podOf{name: "big", on: "a", cpu: "4", status: "phase: Succeeded"}.String(), dbPod(podOf{cpu: "4"})}},
-		"another namespace":   {scene: scene{podOf{name: "web", on: "a", metadata: "namespace: x", spec: apartFrom("db", "host")}.String()}},
-		"being provisioned":   {scene: scene{claimOf("data", "ssd", 50, sentTo("a")), dbPod(podOf{cpu: "4"})}},
-		"berth is back":       {scene: scene{claimOf("data", "ssd", 50, sentTo("a")), told(`Post "http://berth/predicate": connection refused`)}},
-		"an Available volume": {scene: scene{nodeWith("a", 0), volumeOn("v", "ssd", 50, "host", "b")}},
-		"spread":              {scene{dbPod(podOf{spec: "topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]"})}, "topology spread"},
-		"affinity":            {scene{dbPod(podOf{spec: strings.Replace(apartFrom("we", "host"), "Anti", "", 1)})}, "required pod affinity"},
-		"namespace labels":    {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
-		"network storage":     {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
-		"a shared claim":      {scene{dbPod(podOf{name: "web"})}, "access mode"},
+		"plain":                      {},
+		"tolerated":                  {scene: scene{nodeWith("a", 100, "unschedulable: true", "taints: [{key: t, effect: NoSchedule}]"), dbPod(podOf{spec: "tolerations: [{operator: Exists}]"})}},
+		"a preferred taint":          {scene: scene{nodeWith("a", 100, "taints: [{key: t, effect: PreferNoSchedule}]")}},
+		"a finished pod":             {scene: scene{podOf{name: "big", on: "a", cpu: "4", status: "phase: Succeeded"}.String(), dbPod(podOf{cpu: "4"})}},
+		"another namespace":          {scene: scene{podOf{name: "web", on: "a", metadata: "namespace: x", spec: apartFrom("db", "host")}.String()}},
+		"being provisioned":          {scene: scene{claimOf("data", "ssd", 50, sentTo("a")), dbPod(podOf{cpu: "4"})}},
+		"berth is back":              {scene: scene{claimOf("data", "ssd", 50, sentTo("a")), told(`Post "http://berth/predicate": connection refused`)}},
+		"an Available volume":        {scene: scene{nodeWith("a", 0), volumeOn("v", "ssd", 50, "host", "b")}},
+		"spread":                     {scene: scene{dbPod(podOf{spec: spreadOver("zone")})}},
+		"the first of its kind":      {scene: scene{dbPod(podOf{spec: near("db", "host")})}},
+		"a port of another protocol": {scene: scene{withPort("web", "a", "hostPort: 53, protocol: UDP"), withPort("db", "", "hostPort: 53")}},
+		"a shared claim":             {scene: scene{dbPod(podOf{name: "web"})}},
+		"a built-in disk":            {scene{strings.Replace(dbPod(podOf{}), "volumes: [", "volumes: [{name: old, rbd: {}}, ", 1)}, "former built-in drivers"},
+		"resource claims":            {scene{dbPod(podOf{spec: "resourceClaims: [{name: gpu}]"})}, "resource claims"},
+		"namespace labels":           {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
+		"network storage":            {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := explainDB(t, c.scene)

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
+
+	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/whatif"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
@@ -21,6 +23,8 @@ type FitReport struct {
 	// Of says what kind of pod was counted.
 	Of   string `json:"of"`
 	Fits int    `json:"fits"`
+	// FitsAtMost is more than Fits if kube-scheduler can get more in by the order in which it picks nodes.
+	FitsAtMost int `json:"fitsAtMost"`
 	// Limit is what runs out first on the most nodes that take any. If none does, it is what rules out the most.
 	Limit string    `json:"limit"`
 	Nodes []nodeFit `json:"nodes"`
@@ -29,7 +33,8 @@ type FitReport struct {
 	Problems   []problem `json:"problems,omitempty"`
 	NotChecked []string  `json:"notChecked"`
 
-	all bool
+	steps []string
+	all   bool
 }
 
 type nodeFit struct {
@@ -58,18 +63,19 @@ func (c *Cluster) FitClaims(sizes []uint64, class string, all bool) (*FitReport,
 		names[i] = placement.FormatSize(size)
 		pod.Volumes = append(pod.Volumes, object.PodVolume{Name: strconv.Itoa(i + 1), Template: &object.ClaimSpec{Class: &class, Size: size}})
 	}
-	return c.site().fit(imagine(pod), pod.Key, fmt.Sprintf("with %s of StorageClass %s", text.Some(names), class), all)
+	s := c.snapshot()
+	return s.fit(s.imagine(pod), pod.Key, fmt.Sprintf("with %s of StorageClass %s", text.Some(names), class), all)
 }
 
 // FitLike counts further replicas of statefulset/NAME, or copies of pod/NAME that have new claims of their own.
 func (c *Cluster) FitLike(name string, all bool) (*FitReport, error) {
-	s := c.site()
+	s := c.snapshot()
 	if _, isSet := cutKind(object.KindStatefulSet, name); isSet {
 		set, err := find[*object.StatefulSet](c, name)
 		if err != nil {
 			return nil, err
 		}
-		pod := imagine(set.Pod)
+		pod := s.imagine(set.Pod)
 		pod.Volumes = append(pod.Volumes, set.Claims...)
 		report, err := s.fit(pod, set.Key, "of StatefulSet "+set.String(), all)
 		if err == nil {
@@ -84,114 +90,97 @@ func (c *Cluster) FitLike(name string, all bool) (*FitReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	pod := imagine(model)
-	for i, volume := range model.Volumes {
-		if claim := s.claims[model.ClaimOf(volume)]; claim != nil && volume.Template == nil {
-			spec := claim.ClaimSpec
-			spec.Volume = ""
-			pod.Volumes[i] = object.PodVolume{Name: volume.Claim, Template: &spec}
+	var claims []*object.Claim
+	for _, volume := range model.Volumes {
+		if claim := s.known.Claims[model.ClaimOf(volume)]; claim != nil {
+			claims = append(claims, claim)
 		}
 	}
-	return s.fit(pod, model.Key, "like "+model.String(), all)
+	return s.fit(s.imagine(model, claims...), model.Key, "like "+model.String(), all)
 }
 
 // leftovers names the claims that the next replica would take up in place of new ones.
-func (s *site) leftovers(set *object.StatefulSet) (notes []string) {
+func (s *snapshot) leftovers(set *object.StatefulSet) (notes []string) {
 	for _, template := range set.Claims {
 		key := object.Key{Namespace: set.Namespace, Name: fmt.Sprintf("%s-%s-%d", template.Name, set.Name, set.FirstOrdinal+set.Replicas)}
-		if s.claims[key] != nil {
+		if s.known.Claims[key] != nil {
 			notes = append(notes, "claim "+key.String()+" and any after it, which new replicas would use again in place of new claims")
 		}
 	}
 	return notes
 }
 
-func (s *site) fit(pod *object.Pod, key object.Key, of string, all bool) (*FitReport, error) {
-	s.occupy(pod.Priority, func(*object.Pod) bool { return true })
+func (s *snapshot) fit(pod *object.Pod, key object.Key, of string, all bool) (*FitReport, error) {
+	s.observe(pod.Priority, nil)
 	t, err := s.try(pod, key)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.listUntraced(s.Engine.Explain(pod)); err != nil {
-		return nil, err
+	for _, volume := range pod.Volumes {
+		if claim := s.known.Claims[pod.ClaimOf(volume)]; claim != nil && claim.Volume == "" {
+			t.skip("that all replicas share claim " + claim.String() + ", which has no volume yet")
+		}
 	}
 	t.skip("ResourceQuotas, and what admission would add to a new pod")
 	report := &FitReport{Of: of, Nodes: []nodeFit{}, Problems: t.problems, NotChecked: t.unchecked, all: all}
 	if len(t.problems) > 0 {
-		report.Limit = t.problems[0].Cause
+		for i := range t.problems {
+			t.problems[i].lost = nil // No data is worth a count.
+		}
+		report.Limit, report.steps = t.problems[0].Cause, t.stepsOf(t.problems)
 		return report, nil
 	}
-	names := make([]string, len(s.nodes))
-	for i, node := range s.nodes {
-		names[i] = node.Name
+	// Only the extender knows which new nodes are reserved for the pods that wait.
+	reserved := map[int]*engine.Rejection{}
+	for i, verdict := range t.ask().Nodes {
+		if verdict.Rejection != nil && verdict.Rejection.Reason == placement.Promised {
+			reserved[s.nodes[i].ID] = verdict.Rejection
+		}
 	}
-	disks, claimed := s.Engine.Count(pod, names), map[object.Label]bool{}
+	count := s.view.Count(t.demand, slices.DeleteFunc(t.suitable(), func(id int) bool { return reserved[id] != nil }))
 	for _, node := range s.nodes {
-		fit := t.countOn(node, disks[node.Name], claimed)
-		if fit.Fits == math.MaxInt {
+		fits, causes := count.ByNode[node.ID], t.judge(node)
+		if fits >= whatif.Unlimited && len(t.demand.Needs) == 0 {
 			return nil, fmt.Errorf("nothing limits such pods on node %s: they need no disk that berth counts, and it has no status.allocatable", node.Name)
 		}
-		report.Fits, report.Nodes = report.Fits+fit.Fits, append(report.Nodes, fit)
+		if len(causes) == 0 {
+			causes = withRejection(nil, reserved[node.ID])
+		}
+		report.Fits, report.Nodes = report.Fits+fits, append(report.Nodes, nodeFit{node.Name, fits, limitOf(causes, fits)})
+	}
+	report.FitsAtMost = count.Most
+	if count.OneOrder {
+		report.NotChecked = append(report.NotChecked, "other orders in which kube-scheduler could pick the nodes, which may give another number")
 	}
 	if limits := report.limits(report.Fits > 0); len(limits) > 0 {
 		report.Limit = limits[0][0].Limit
 	}
-	pod.Backlog = nil // What was said of the original is not about its copy.
 	report.Unmet = s.unmetFor(pod, true)
 	return report, nil
 }
 
-// countOn fills one node. claimed has the topology domains that copies which keep apart have taken.
-func (t *trial) countOn(node *object.Node, disk engine.Count, claimed map[object.Label]bool) nodeFit {
-	fit := nodeFit{Node: node.Name, Fits: disk.Pods, Limit: "free space of " + cmp.Or(disk.Class, "the claims' source")}
-	if disk.Kept {
-		fit.Limit = "CPU or memory, counting the room for runners' jobs"
+// limitOf names what keeps one more pod off a node. Of several causes, it prefers one that more room would not remove.
+func limitOf(causes []cause, fits int) string {
+	if fits == 0 && !onlyRules(causes, ruleDisk, ruleKept) {
+		return reasonOf(slices.DeleteFunc(causes, func(c cause) bool { return c.rejection != nil }))
 	}
-	if causes := t.check(node); len(causes) > 0 {
-		if fit.Fits = 0; disk.Pods > 0 || slices.ContainsFunc(causes, func(c cause) bool { return c.Rule != ruleCapacity }) {
-			fit.Limit = reasonOf(causes)
-		}
-		return fit
-	}
-	if copies, scarce := t.newcomer.Copies(node); copies < fit.Fits {
-		fit.Fits, fit.Limit = copies, "allocatable "+resourceName(scarce)
-	}
-	var domains []object.Label
-	for _, key := range t.newcomer.Apart {
-		if value, has := node.Labels[key]; has {
-			domain, room := object.Label{Key: key, Value: value}, 1
-			if domains = append(domains, domain); claimed[domain] {
-				room = 0
-			}
-			if room <= fit.Fits { // At a tie, more disk would not help.
-				fit.Fits, fit.Limit = room, "pod anti-affinity on "+key
-			}
+	for _, rule := range []filters.Rule{filters.AntiAffinity, filters.Spread, filters.HostPort, ruleDisk, ruleKept, filters.Resource} {
+		i := slices.IndexFunc(causes, func(c cause) bool { return c.Rule == rule })
+		switch {
+		case i < 0:
+		case rule == filters.AntiAffinity:
+			return "pod anti-affinity on " + causes[i].subject
+		case rule == ruleDisk:
+			return "free space of " + cmp.Or(causes[i].rejection.Class, "the claims' source")
+		case rule == ruleKept:
+			return "CPU or memory, counting the room for runners' jobs"
+		case rule == filters.Resource:
+			return "allocatable " + whatif.ResourceName(causes[i].subject)
+		default:
+			return causes[i].Reason
 		}
 	}
-	t.takeVolumes(node, &fit)
-	for _, domain := range domains {
-		claimed[domain] = claimed[domain] || fit.Fits > 0
-	}
-	return fit
-}
-
-// takeVolumes uses up the node's Available volumes, and stops the count if no more can be made there.
-func (t *trial) takeVolumes(node *object.Node, fit *nodeFit) {
-	for placed := range fit.Fits {
-		matched := t.match(node)
-		for i, volume := range matched {
-			if c, fails := t.wants[i].provision(node); fails && volume == nil {
-				fit.Fits, fit.Limit = placed, c.Reason
-				return
-			}
-		}
-		if matched = slices.DeleteFunc(matched, func(v *object.Volume) bool { return v == nil }); len(matched) == 0 {
-			return
-		}
-		for _, volume := range matched {
-			t.taken[volume] = true
-		}
-	}
+	return reasonOf(causes)
 }
 
 // limits groups the nodes that take some pods, or else those that take none, by their limit. The largest group is first.
@@ -214,20 +203,25 @@ func (r *FitReport) OK() bool { return len(r.Problems) == 0 }
 func (r *FitReport) Print(w io.Writer) error {
 	p := text.NewPrinter(w)
 	taking := slices.Concat(r.limits(true)...)
+	count := text.Count(r.FitsAtMost, "more pod")
+	if r.Fits < r.FitsAtMost {
+		count = strconv.Itoa(r.Fits) + " to " + count
+	}
 	if r.Fits == 0 {
 		p.Line(0, text.Bold, fmt.Sprintf("There is no room for another pod %s: %s.", r.Of, cmp.Or(r.Limit, "the cluster has no nodes")))
 	} else {
-		p.Line(0, text.Bold, fmt.Sprintf("There is room for %s %s, on %s.", text.Count(r.Fits, "more pod"), r.Of, text.Count(len(taking), "node")))
+		p.Line(0, text.Bold, fmt.Sprintf("There is room for %s %s, on %s.", count, r.Of, text.Count(len(taking), "node")))
 		p.Line(0, text.Plain, "What runs out first: "+r.Limit+".")
+	}
+	if r.Fits < r.FitsAtMost {
+		p.Line(0, text.Plain, "The number depends on which nodes kube-scheduler picks first. This is the worst case:")
 	}
 	slices.SortFunc(taking, func(a, b nodeFit) int { return cmp.Or(cmp.Compare(b.Fits, a.Fits), cmp.Compare(a.Node, b.Node)) })
 	var rows [][]string
 	for _, node := range taking {
 		rows = append(rows, []string{node.Node, strconv.Itoa(node.Fits), node.Limit})
 	}
-	if hidden := len(rows) - shownNodes; hidden > 1 && !r.all {
-		rows = append(rows[:shownNodes], []string{fmt.Sprintf("(%d more: --all)", hidden)})
-	}
+	rows = shorten(rows, r.all)
 	if len(rows) > 0 {
 		p.Table(2, []string{"NODE", "PODS>", "LIMITED BY"}, rows)
 	}
@@ -240,6 +234,6 @@ func (r *FitReport) Print(w io.Writer) error {
 	}
 	r.Unmet.print(p)
 	printUnchecked(p, r.NotChecked)
-	printSteps(p, stepsOf(r.Problems))
+	printSteps(p, r.steps)
 	return p.Err()
 }

@@ -32,9 +32,13 @@ func TestFit(t *testing.T) {
 		"one for each node":  {scene{setOf("0", apartFrom("db", "host"), 1), podOf{on: "a1"}.String()}, 2, "pod anti-affinity on host"},
 		"one for each zone":  {scene{setOf("0", apartFrom("db", "zone"), 1)}, 2, "pod anti-affinity on zone"},
 		"a zone's full node": {scene{setOf("0", apartFrom("db", "zone"), 30), nodeWith("a1", 0)}, 2, "pod anti-affinity on zone"},
-		"none":               {scene{setOf("0", "", 400)}, 0, "free space of ssd"},
+		"spread by zone": {
+			scene{setOf("0", spreadOver("zone"), 40), nodeWith("a1", 500), nodeWith("b1", 500), nodeWith("c1", 10)}, 2, "topology spread over zone",
+		},
+		"a host port": {scene{strings.Replace(setOf("0", "", 1), "containers: [{", "containers: [{ports: [{hostPort: 80}], ", 1)}, 3, "host port 80/TCP is in use"},
+		"none":        {scene{setOf("0", "", 400)}, 0, "free space of ssd"},
 		"static volumes": {
-			scene{setOf("0", "", 10), ssdOf(noProvisioner), volumeOn("x", "ssd", 10, "host", "a1"), volumeOn("w", "ssd", 20, "host", "a1"), volumeOn("z", "ssd", 5, "host", "b1")},
+			scene{setOf("0", "", 10), ssdOf("kubernetes.io/no-provisioner"), volumeOn("x", "ssd", 10, "host", "a1"), volumeOn("w", "ssd", 20, "host", "a1"), volumeOn("z", "ssd", 5, "host", "b1")},
 			2, "no Available volume of StorageClass ssd matches",
 		},
 	} {
@@ -64,4 +68,12 @@ func TestFit(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestFitGivesARangeWhereTheOrderMatters(t *testing.T) {
+	r, err := scene{ssdClass, nodeWith("a1", 100), nodeWith("a2", 70), nodeWith("b1", 39), setOf("0", near("db", "zone"), 30)}.open(t, Options{}).FitLike("sts/db", false)
+	if err != nil || r.Fits != 1 || r.FitsAtMost != 5 {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+	expectWords(t, r, "room for 1 to 5 more pods", "which nodes kube-scheduler picks first")
 }

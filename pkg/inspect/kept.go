@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/pkg/internal/amounts"
+
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
@@ -56,11 +58,9 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 		for ; len(keeps) > 0 && keeps[0].Node == node; keeps = keeps[1:] {
 			sum, runners = sum.Plus(keeps[0].left()), append(runners, keeps[0].Runner)
 		}
-		rows = append(rows, []string{node, amount("cpu", sum.MilliCPU), amount("memory", sum.Memory), text.Some(runners)})
+		rows = append(rows, []string{node, amounts.Format("cpu", sum.MilliCPU), amounts.Format("memory", sum.Memory), text.Some(runners)})
 	}
-	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
-		rows = append(rows[:shownNodes], []string{fmt.Sprintf("(%d more: --all)", hidden)})
-	}
+	rows = shorten(rows, all)
 	if len(rows) > 0 {
 		p.Line(0, text.Bold, "Kept for runners' jobs:")
 		p.Table(2, []string{"NODE", "CPU>", "MEMORY>", "RUNNERS"}, rows)
@@ -71,7 +71,7 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 }
 
 func aboutKeptRoom(reason placement.Reason) bool {
-	return reason == placement.NoRoomForJob || reason == placement.KeptForJob || reason == placement.ComputePromised
+	return slices.Contains([]placement.Reason{placement.NoRoomForJob, placement.KeptForJob, placement.ComputePromised, placement.AwayFromRunner}, reason)
 }
 
 func keptRemedy(reason placement.Reason, node string) string {
@@ -88,7 +88,7 @@ func (c *Cluster) explainKeeps(r *ExplainReport, pod *object.Pod) {
 	}
 	short := map[string]bool{pod.NodeName: pod.JobRequests != ""}
 	for _, v := range r.Nodes {
-		short[v.Node] = v.has(func(c cause) bool { return c.Rule == ruleKept })
+		short[v.Node] = hasRule(v.Causes, ruleKept)
 	}
 	if r.SameNode != nil {
 		short[r.SameNode.Node] = true
@@ -97,8 +97,8 @@ func (c *Cluster) explainKeeps(r *ExplainReport, pod *object.Pod) {
 }
 
 // missed says why a job pod is not beside its runner. The cluster has moved on since, so it judges that node as it is now.
-func (s *site) missed(job *object.Pod, preference engine.Preference) (reasons []string, err error) {
-	runner, _ := find[*object.Pod](s.Cluster, job.Namespace+"/"+job.Runner)
+func (s *snapshot) missed(job *object.Pod, preference engine.Preference) (reasons []string, err error) {
+	runner := s.pods[object.Key{Namespace: job.Namespace, Name: job.Runner}]
 	if runner == nil || runner.NodeName == "" || runner.NodeName == job.NodeName {
 		return nil, nil
 	}
@@ -111,13 +111,12 @@ func (s *site) missed(job *object.Pod, preference engine.Preference) (reasons []
 	case job.Requests.Beyond(kept) != object.Resources{}:
 		reasons = append(reasons, "it requests "+job.Requests.String()+", but its runner keeps only "+kept.String())
 	}
-	if i := slices.IndexFunc(s.nodes, func(n *object.Node) bool { return n.Name == runner.NodeName }); i >= 0 {
-		s.occupy(job.Priority, func(other *object.Pod) bool { return other != job })
-		t, err := s.try(imagine(job), job.Key)
+	if node := s.node(runner.NodeName); node != nil {
+		t, err := s.try(s.imagine(job), job.Key)
 		if err != nil {
 			return nil, err
 		}
-		for _, c := range t.check(s.nodes[i]) {
+		for _, c := range t.check(node) {
 			reasons = append(reasons, runner.NodeName+" is now ruled out ("+cmp.Or(c.Detail, c.Reason)+")")
 		}
 	}

@@ -111,7 +111,7 @@ func problemOf(figure placement.Figure) string {
 	case figure.State == placement.Unreadable:
 		return "the annotation is not a size"
 	case figure.Absurd():
-		return "absurd figure: an overfull thin pool?"
+		return "absurd amount: an overfull thin pool?"
 	}
 	return ""
 }
@@ -158,7 +158,7 @@ func (c classReport) printRooms(p *text.Printer, all bool) {
 		sound = append(sound, n)
 		room, promised, largest = placement.Add(room, n.Room), placement.Add(promised, n.Promised), max(largest, n.Figure)
 	}
-	p.Line(0, text.Bold, fmt.Sprintf("%s: %s, %s of room, %s promised",
+	p.Line(0, text.Bold, fmt.Sprintf("%s: %s, %s of room, %s set aside",
 		c.Class, text.Count(len(c.Nodes), "node"), placement.FormatSize(room), placement.FormatSize(promised)))
 
 	slices.SortStableFunc(sound, func(a, b nodeRoom) int { return cmp.Compare(b.Room, a.Room) })
@@ -172,7 +172,7 @@ func (c classReport) printRooms(p *text.Printer, all bool) {
 	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
 		rows = slices.Replace(rows, shownNodes/2, shownNodes/2+hidden, []string{fmt.Sprintf("(%d more: --all)", hidden)})
 	}
-	p.Table(2, []string{"NODE", "FIGURE>", "PROMISED>", "ROOM>", "SCORE>", "█ room ░ promised"}, rows)
+	p.Table(2, []string{"NODE", "FREE>", "SET ASIDE>", "ROOM>", "SCORE>", "█ room ░ set aside"}, rows)
 	for _, n := range faulty {
 		if n.Figure > 0 {
 			n.Problem = placement.FormatSize(n.Figure) + " is an " + n.Problem

@@ -83,6 +83,14 @@ func (c *Cluster) describeLack(kinds ...object.Kind) string {
 	return fmt.Sprintf("%s\nIf the cluster has no %s, record that: kubectl get --raw %s/%s >> FILE", message, kinds[0], path, r.Resource)
 }
 
+// unread is for a list of what was not checked.
+func (c *Cluster) unread(what string, kinds ...object.Kind) string {
+	if c.Connection != nil {
+		return what + ", as " + c.describeLack(kinds...)
+	}
+	return fmt.Sprintf("%s, as no %s was read (%s)", what, kinds[0], c.fetchCommand(kinds...))
+}
+
 func (c *Cluster) fetchCommand(kinds ...object.Kind) string {
 	return "kubectl get " + c.resourceNames(kinds) + " -A -o json >> FILE"
 }

@@ -1,160 +1,138 @@
 package inspect
 
 import (
-	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
-const attachLimits = "the nodes' limits on attached volumes"
-
 // A trial is one pod, read once and ready to be tried on each node. explain, fit and drain-check share it.
 type trial struct {
-	*site
+	*snapshot
 	pod *object.Pod
 	// key is the real pod's, if pod is an imagined copy.
-	key      object.Key
-	rules    *eligibility.Pod
-	newcomer *eligibility.Newcomer
+	key    object.Key
+	demand *whatif.Demand
 
 	problems []problem
 	ties     []tie
-	// wants has the smallest claim first.
-	wants []want
 	// unchecked has the rules that bear on this pod and that berth does not apply.
 	unchecked []string
 }
 
-func (s *site) try(pod *object.Pod, key object.Key) (*trial, error) {
-	t := &trial{site: s, pod: pod, key: key, rules: eligibility.Compile(pod), newcomer: s.occupancy.Weigh(pod), unchecked: []string{}}
+func (s *snapshot) try(pod *object.Pod, key object.Key) (*trial, error) {
+	t := &trial{snapshot: s, pod: pod, key: key, demand: s.view.Demand(pod), unchecked: []string{}}
 	t.listUnchecked()
 	return t, t.readClaims()
 }
 
-// imagine is a copy of a pod that is yet to be created, so that its ephemeral claims are new.
-func imagine(pod *object.Pod) *object.Pod {
+// imagine is a copy of a pod that is yet to be created, so that its ephemeral claims are new. So are those that it is told to renew.
+func (s *snapshot) imagine(pod *object.Pod, renew ...*object.Claim) *object.Pod {
 	next := *pod
-	next.Name, next.UID, next.NodeName, next.Volumes = pod.Name+"(new)", "", "", slices.Clone(pod.Volumes)
+	next.Name, next.UID, next.NodeName, next.Backlog, next.Volumes = pod.Name+"(new)", "", "", nil, slices.Clone(pod.Volumes)
+	for i, volume := range pod.Volumes {
+		if claim := s.known.Claims[pod.ClaimOf(volume)]; volume.Template == nil && slices.Contains(renew, claim) {
+			spec := claim.ClaimSpec
+			spec.Volume = ""
+			next.Volumes[i] = object.PodVolume{Name: volume.Claim, Template: &spec}
+		}
+	}
 	return &next
 }
 
 func (t *trial) listUnchecked() {
-	pod := t.pod
-	if pod.Affinity != nil && pod.Affinity.PodAffinity != nil && len(pod.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
-		t.skip("required pod affinity")
+	if t.view.Filters(t.demand).NeedsNamespaces() {
+		t.skipFor("a pod affinity or anti-affinity that selects namespaces by their labels", kube.KindNamespace)
 	}
-	if slices.ContainsFunc(pod.Spread, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != corev1.ScheduleAnyway }) {
-		t.skip("topology spread constraints")
+	if t.pod.Details().InTree {
+		t.skip(inTreeRules)
 	}
-	if t.newcomer.Unsure {
-		t.skip("a pod anti-affinity that selects namespaces by their labels")
-	}
-	if pod.Details().HostPorts {
-		t.skip("host ports")
-	}
-	if pod.Details().DeviceClaims {
+	if t.pod.Details().DeviceClaims {
 		t.skip("resource claims")
 	}
-	if slices.ContainsFunc(t.nodes, func(node *object.Node) bool { return node.Detail == nil }) {
+	if slices.ContainsFunc(t.nodes, func(node *state.Node) bool { return node.Object.Detail == nil }) {
 		t.skip("the resources of nodes that do not state them")
 	}
-	if t.lacks(object.KindPod) {
-		t.skip("what other pods take, as no Pod was read (" + t.fetchCommand(object.KindPod) + ")")
+	t.skipFor("what other pods take", object.KindPod)
+}
+
+func (t *trial) skip(what string) {
+	if !slices.Contains(t.unchecked, what) {
+		t.unchecked = append(t.unchecked, what)
 	}
 }
 
-// listUntraced notes the clones and restores that the engine could not tie to a node.
-func (t *trial) listUntraced(x engine.Explanation) error {
-	traced := map[object.Key]bool{}
-	for _, need := range x.Needs {
-		for _, claim := range need.Claims {
-			traced[claim.Claim] = claim.Source != ""
-		}
+// skipFor skips something if the input lacks the kind that it takes.
+func (t *trial) skipFor(what string, kind object.Kind) {
+	if t.lacks(kind) {
+		t.skip(t.unread(what, kind))
 	}
-	for _, w := range t.wants {
-		switch {
-		case w.Populated:
-			t.skip("the populator of claim " + w.String())
-		case w.Source != nil && !traced[w.Key]:
-			t.skip(fmt.Sprintf("where the data of %s %s is, which a claim copies", w.Source.Kind, w.Source.Key))
-			if err := t.require(w.Source.Kind, object.KindVolume); err != nil && w.counted {
-				return err
-			}
+}
+
+// untiedFrom is nil if the pod's claims can be used from the node.
+func (t *trial) untiedFrom(node *state.Node) *tie {
+	for i := range t.ties {
+		if !t.ties[i].nodes.Has(node.ID) {
+			return &t.ties[i]
 		}
 	}
 	return nil
 }
 
-// check is every rule but berth's own count of the disk. A node that a claim rules out is judged no further.
-func (t *trial) check(node *object.Node) (causes []cause) {
-	for i := range t.ties {
-		if tie := &t.ties[i]; !tie.nodes[node] {
-			return []cause{{Rule: ruleVolumeNode, Reason: tie.phrase}}
+// suitable lists the nodes that the pod could use, were there room.
+func (t *trial) suitable() (ids []int) {
+	for _, node := range t.nodes {
+		if t.untiedFrom(node) == nil && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
+			ids = append(ids, node.ID)
 		}
 	}
-	for _, failure := range append(t.rules.Check(node), t.newcomer.Check(node)...) {
-		causes = append(causes, causeOf(failure))
+	return ids
+}
+
+// check is kube-scheduler's objections to a node. One that a claim rules out is judged no further.
+func (t *trial) check(node *state.Node) (causes []cause) {
+	if tie := t.untiedFrom(node); tie != nil {
+		return []cause{{Rule: ruleVolumeNode, Reason: tie.phrase}}
 	}
-	for i, existing := range t.match(node) {
-		if c, fails := t.wants[i].provision(node); fails && existing == nil && !slices.ContainsFunc(causes, c.sameAs) {
-			causes = append(causes, c)
-		}
+	for _, failure := range t.view.Failures(t.demand, node.ID) {
+		reason, detail := whatif.Describe(failure)
+		causes = append(causes, cause{Rule: failure.Rule, Reason: reason, Detail: detail, subject: failure.Subject})
 	}
 	return causes
 }
 
-// match gives each want the smallest Available volume on the node that serves it, or nil, as kube-scheduler does.
-func (t *trial) match(node *object.Node) []*object.Volume {
-	matched := make([]*object.Volume, len(t.wants))
-	for i, w := range t.wants {
-		for _, volume := range w.available[node] {
-			if !t.taken[volume] && !slices.Contains(matched, volume) && volume.Serves(w.Claim) {
-				matched[i] = volume
-				break
-			}
-		}
-	}
-	return matched
+// ask is what the extender would answer, were it offered the nodes that kube-scheduler passes.
+func (t *trial) ask() engine.Explanation {
+	return t.Engine.ExplainAmong(t.pod, func(name string) bool { return len(t.check(t.node(name))) == 0 })
 }
 
-// provision says why kube-scheduler would not have a volume made on the node.
-func (w want) provision(node *object.Node) (_ cause, fails bool) {
-	largest, published := w.largest[node]
-	c := cause{class: w.class}
+// judge is every objection to a node, with the pods that the snapshot has assumed.
+func (t *trial) judge(node *state.Node) []cause {
+	fault := t.view.Check(t.demand, &whatif.Node{ID: node.ID}, whatif.WithHolds)
+	if fault.Reason == placement.Fits {
+		return t.check(node)
+	}
+	return withRejection(t.check(node), &engine.Rejection{Reason: fault.Reason, Class: fault.Class, Message: fault.Message(t.demand)})
+}
+
+// withRejection adds berth's objection, if it has one, to kube-scheduler's.
+func withRejection(causes []cause, r *engine.Rejection) []cause {
 	switch {
-	case w.class.Provisioner == noProvisioner:
-		c.Rule, c.Reason = ruleNoVolume, "no Available volume of StorageClass "+w.class.Name+" matches"
-	case !w.allowed.Has(node):
-		c.Rule, c.Reason = ruleTopology, "outside the allowedTopologies of StorageClass "+w.class.Name
-	case w.tracked && !published:
-		c.Rule, c.Reason = ruleNoCapacity, "no CSIStorageCapacity for StorageClass "+w.class.Name
-	case w.tracked && largest < w.Size:
-		c.Rule, c.Reason = ruleCapacity, "the CSIStorageCapacity of StorageClass "+w.class.Name+" is below "+placement.FormatSize(w.Size)
-	}
-	return c, c.Rule != ""
-}
-
-// judge is check with the engine's verdict on the node.
-func (t *trial) judge(node *object.Node, disk *engine.Rejection) []cause {
-	causes := t.check(node)
-	if disk == nil || len(causes) > 0 && causes[0].Rule == ruleVolumeNode {
+	case r == nil || hasRule(causes, ruleVolumeNode):
 		return causes
-	}
-	if aboutKeptRoom(disk.Reason) {
-		return append(causes, cause{Rule: ruleKept, Reason: disk.Message, disk: disk})
-	}
-	// kube-scheduler and berth often see the same fault. Of a shortage, berth's words have the whole demand.
-	if disk.Reason == placement.NoCapacity && slices.ContainsFunc(causes, func(c cause) bool { return c.Rule == ruleNoCapacity }) {
+	case aboutKeptRoom(r.Reason):
+		return append(causes, cause{Rule: ruleKept, Reason: r.Message, rejection: r})
+	// The two often see the same fault. Of a shortage, berth's words have the whole demand.
+	case r.Reason == placement.NoCapacity && hasRule(causes, filters.NoCapacity):
 		return causes
+	case r.Reason != placement.Promised:
+		causes = slices.DeleteFunc(causes, func(c cause) bool { return c.Rule == filters.Capacity })
 	}
-	if disk.Reason != placement.Promised {
-		causes = slices.DeleteFunc(causes, func(c cause) bool { return c.Rule == ruleCapacity })
-	}
-	return append(causes, cause{Rule: ruleDisk, Reason: disk.Message, disk: disk})
+	return append(causes, cause{Rule: ruleDisk, Reason: r.Message, rejection: r})
 }

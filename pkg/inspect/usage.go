@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/object"
@@ -51,9 +54,9 @@ func (c *Cluster) Usage() (*UsageReport, error) {
 	if err := c.require(object.KindClaim, object.KindStorageClass, object.KindDriver); err != nil {
 		return nil, err
 	}
-	s, report := c.site(), &UsageReport{Usage: []namespaceUsage{}, NotChecked: c.unseenHolds()}
+	known, report := c.Engine.View().Known, &UsageReport{Usage: []namespaceUsage{}, NotChecked: c.unseenHolds()}
 	if c.lacks(object.KindVolume) {
-		report.NotChecked = append(report.NotChecked, "volumes without a claim, as no PersistentVolume was read ("+c.fetchCommand(object.KindVolume)+")")
+		report.NotChecked = append(report.NotChecked, c.unread("volumes without a claim", object.KindVolume))
 	}
 	rows := map[[2]string]namespaceUsage{}
 	count := func(namespace, class string, usage diskUsage) {
@@ -67,22 +70,22 @@ func (c *Cluster) Usage() (*UsageReport, error) {
 	}
 	// A volume names its claim a moment before the claim names it.
 	made := map[*object.Claim]*object.Volume{}
-	for _, volume := range s.volumes {
-		claim := s.claims[volume.Claim]
+	for _, volume := range known.Volumes {
+		claim := known.Claims[volume.Claim]
 		switch {
 		case volume.ClaimUID == "":
 		case claim != nil && cmp.Or(claim.UID, volume.ClaimUID) == volume.ClaimUID && cmp.Or(claim.Volume, volume.Name) == volume.Name:
 			made[claim] = volume
-		case s.isLocal(volume.Class, volume):
-			bytes := s.takes(volume.Class, volume.Size, volume.Block)
+		case c.isLocal(known, volume.Class, volume):
+			bytes := c.takes(volume.Class, volume.Size, volume.Block)
 			count(volume.Claim.Namespace, volume.Class, diskUsage{Made: bytes, Released: bytes})
 		}
 	}
 	held := c.heldClaims()
-	for _, claim := range s.claims {
-		class, volume := c.Engine.DiskOf(&claim.ClaimSpec).StorageClass, cmp.Or(made[claim], s.volumes[named(claim.Volume)])
-		if s.isLocal(class, volume) {
-			count(claim.Namespace, class, s.usageOf(claim, class, volume, held[claim.Key]))
+	for _, claim := range known.Claims {
+		class, volume := c.Engine.DiskOf(&claim.ClaimSpec).StorageClass, cmp.Or(made[claim], known.Volumes[state.Named(claim.Volume)])
+		if c.isLocal(known, class, volume) {
+			count(claim.Namespace, class, c.usageOf(claim, class, volume, held[claim.Key]))
 		}
 	}
 	report.Usage = slices.AppendSeq(report.Usage, maps.Values(rows))
@@ -104,27 +107,27 @@ func (c *Cluster) heldClaims() map[object.Key]bool {
 }
 
 // isLocal reports whether a claim of the class, whose volume may be nil, lies on a node's own disk.
-func (s *site) isLocal(className string, volume *object.Volume) bool {
-	if class := s.classes[named(className)]; class != nil &&
-		(class.Provisioner == noProvisioner && volume == nil || drivers.Of(class, s.policy).Local || s.Engine.DiskOf(&object.ClaimSpec{Class: &className}).Counted) {
+func (c *Cluster) isLocal(known *state.Objects, className string, volume *object.Volume) bool {
+	if class := known.Classes[state.Named(className)]; class != nil &&
+		(class.Provisioner == whatif.NoProvisioner && volume == nil || drivers.Of(class, c.policy).Local || c.Engine.DiskOf(&object.ClaimSpec{Class: &className}).Counted) {
 		return true
 	}
 	return volume != nil && homeOf(volume) != ""
 }
 
-func (s *site) takes(class string, size uint64, block bool) uint64 {
-	return s.Engine.DiskOf(&object.ClaimSpec{Class: &class, Size: size, Block: block}).Bytes
+func (c *Cluster) takes(class string, size uint64, block bool) uint64 {
+	return c.Engine.DiskOf(&object.ClaimSpec{Class: &class, Size: size, Block: block}).Bytes
 }
 
-func (s *site) usageOf(claim *object.Claim, class string, volume *object.Volume, held bool) diskUsage {
-	usage, wanted := diskUsage{Claims: 1}, s.takes(class, claim.Size, claim.Block)
+func (c *Cluster) usageOf(claim *object.Claim, class string, volume *object.Volume, held bool) diskUsage {
+	usage, wanted := diskUsage{Claims: 1}, c.takes(class, claim.Size, claim.Block)
 	switch {
 	case volume != nil || claim.Volume != "":
 		size := cmp.Or(claim.Capacity, claim.Size)
 		if volume != nil {
 			size = cmp.Or(volume.Size, size)
 		}
-		if usage.Made = s.takes(class, size, claim.Block); !claim.GrowthFailed {
+		if usage.Made = c.takes(class, size, claim.Block); !claim.GrowthFailed {
 			usage.Promised = placement.Sub(wanted, usage.Made)
 		}
 	case claim.SelectedNode != "" || held:

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/state"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -53,6 +55,10 @@ func (t *trial) readState() {
 	}
 }
 
+func stall(cause string, remedy ...string) []problem {
+	return []problem{{Cause: cause, Remedy: remedy}}
+}
+
 // stalls finds the components that the pod waits for in vain, however many nodes pass.
 func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 	message, scheduler, age := waitingOf(t.pod).Message, t.pod.SchedulerName, waited(t.pod.Details().Created)
@@ -60,20 +66,20 @@ func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 	case t.nodeOf(t.pod) != "":
 		// kube-scheduler has chosen a node since. It leaves its message in place until the pod is bound.
 	case strings.Contains(message, relay.OutOfReach):
-		stalls = append(stalls, problem{"kube-scheduler's relay could not reach berth, so the pod waits until berth is back or outage-grace is over",
-			[]string{"Check that berth's pods are Ready, and that the relay has berth's URL and token.", runDoctor}})
+		stalls = stall("kube-scheduler's relay could not reach berth, so the pod waits until berth is back or outage-grace is over",
+			"Check that berth's pods are Ready, and that the relay has berth's URL and token.", runDoctor)
 	case extenderFailure.MatchString(message):
-		stalls = append(stalls, problem{"kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
-			[]string{"Check that berth's pods are Ready, and that kube-scheduler can reach the URL in its message.", runDoctor}})
+		stalls = stall("kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
+			"Check that berth's pods are Ready, and that kube-scheduler can reach the URL in its message.", runDoctor)
 	case strings.Contains(message, string(placement.NotReady)) && len(t.problems) == 0 && !strings.Contains(message, "source claim"):
-		stalls = append(stalls, problem{"berth was not ready when kube-scheduler last asked it",
-			[]string{"If this lasts, read the log of berth's sidecar, which watches the cluster for it.", runDoctor}})
+		stalls = stall("berth was not ready when kube-scheduler last asked it",
+			"If this lasts, read the log of berth's sidecar, which watches the cluster for it.", runDoctor)
 	case strings.Contains(message, "Insufficient "+t.policy.Domain().Resource()):
-		stalls = append(stalls, problem{"berth was never asked, because the pod's scheduler has no extender that manages " + t.policy.Domain().Resource(),
-			[]string{"Add what berth scheduler-config prints to that scheduler's configuration, or create the pod again with berth's schedulerName.", runDoctor}})
+		stalls = stall("berth was never asked, because the pod's scheduler has no extender that manages "+t.policy.Domain().Resource(),
+			"Add what berth scheduler-config prints to that scheduler's configuration, or create the pod again with berth's schedulerName.", runDoctor)
 	case message == "" && t.isStuck(age) && scheduler != "" && scheduler != corev1.DefaultSchedulerName:
-		stalls = append(stalls, problem{fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
-			[]string{"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor}})
+		stalls = stall(fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
+			"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor)
 	}
 	for _, tie := range t.ties {
 		if tie.volume == nil {
@@ -90,19 +96,18 @@ func (t *trial) stalledClaim(claim *object.Claim, x engine.Explanation, bypasses
 	retry := "To let kube-scheduler choose again: " + unselect(claim)
 	// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
 	if known && free < disk.Bytes && (bypasses || t.isStuck(age)) {
-		p := problem{fmt.Sprintf("claim %s needs %s, but was sent to %s, which has %s free",
-			claim, placement.FormatSize(disk.Bytes), claim.SelectedNode, placement.FormatSize(free)), []string{retry}}
+		p := problem{Remedy: []string{retry}, Cause: fmt.Sprintf("claim %s needs %s, but was sent to %s, which has %s free",
+			claim, placement.FormatSize(disk.Bytes), claim.SelectedNode, placement.FormatSize(free))}
 		if bypasses {
 			p.Cause, p.Remedy = p.Cause+", so it seems that berth was never asked", []string{runDoctor, retry}
 		}
 		return []problem{p}
 	}
 	if t.isStuck(age) {
-		provisioner := t.classes[named(disk.StorageClass)].Provisioner
-		return []problem{{
+		provisioner := t.known.Classes[state.Named(disk.StorageClass)].Provisioner
+		return stall(
 			fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age)),
-			[]string{"Read the claim's events, and the logs of the driver's controller and of its node plugin on " + claim.SelectedNode + ": " + kubectl("describe", "pvc", claim.Key), retry},
-		}}
+			"Read the claim's events, and the logs of the driver's controller and of its node plugin on "+claim.SelectedNode+": "+kubectl("describe", "pvc", claim.Key), retry)
 	}
 	return nil
 }
@@ -117,33 +122,4 @@ func freeFor(claim *object.Claim, x engine.Explanation) (bytes uint64, known boo
 		return 0, false
 	}
 	return x.Nodes[node].Rooms[need].Figure.Bytes, true
-}
-
-// placedProblems is what keeps a pod that has its node from starting there.
-func (s *site) placedProblems(pod *object.Pod) []problem {
-	if resource := pod.Details().OutOf; resource != "" {
-		remedy := "Create the pod again without nodeName, or once " + pod.NodeName + " has room."
-		if pod.Runner != "" {
-			remedy = "Have its runner keep as much as the job requests, with " + object.JobRequestsAnnotation + ". " + takenRemedy
-		}
-		return []problem{{"the kubelet of " + pod.NodeName + " has failed it for lack of " + resource, []string{remedy}}}
-	}
-	if pod.Finished {
-		return nil
-	}
-	t := &trial{site: s, pod: pod, key: pod.Key}
-	if s.named[named(pod.NodeName)] == nil {
-		t.refuse("its node "+pod.NodeName+" does not exist", "Delete the pod, and run berth explain on the one that replaces it: "+kubectl("delete", "pod", pod.Key))
-	}
-	for _, volume := range pod.Volumes {
-		claim := s.claims[pod.ClaimOf(volume)]
-		if claim == nil || claim.Volume != "" || claim.SelectedNode != "" {
-			continue
-		}
-		if class := s.classes[named(s.Engine.DiskOf(&claim.ClaimSpec).StorageClass)]; class != nil && class.WaitForFirstConsumer {
-			t.refuse(fmt.Sprintf("spec.nodeName took it past the scheduler, so berth was never asked and nothing asks for the volume of claim %s", claim),
-				"Create the pod again with a nodeSelector or a node affinity in place of nodeName.")
-		}
-	}
-	return t.problems
 }

@@ -4,6 +4,10 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/pkg/internal/amounts"
+
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
@@ -11,45 +15,38 @@ import (
 // bindingLife is how long kube-scheduler waits for a pod's volumes before it gives up the pod's node.
 const bindingLife = 10 * time.Minute
 
-// Compute is the CPU and memory of a pod that has passed nodes, but is not bound yet. It is never changed.
+// Compute is the requests of a pod that has passed nodes, but is not bound yet. It is never changed.
 type Compute struct {
-	Held
+	// Own is what the pod takes itself, and Job what it is to keep if it is a runner.
+	Own, Job amounts.List
 	Priority int32
 	// Claims are the pod's. The first of them to get a node tells where the pod is going.
 	Claims []object.Key
 	// Runner is set for a job that goes to its runner's node. Kept is what it takes of the room kept there, which Own leaves out.
 	Runner object.Key
-	Kept   object.Resources
+	Kept   amounts.List
 }
 
-// Held is what pods take themselves, and what runners among them are to keep for their jobs.
-type Held struct{ Own, Job object.Resources }
+// Held is the sum of the holds' Own and Job for one resource.
+type Held struct{ Own, Job int64 }
 
 // ComputeKey stands in a Hold's Claim for a pod's CPU and memory. No claim can have that name.
 func ComputeKey(pod object.Key) object.Key {
 	return object.Key{Namespace: pod.Namespace, Name: "pod/" + pod.Name}
 }
 
-// ComputeOn is the sum of the holds on a node.
-func (l *Ledger) ComputeOn(id int) Held {
-	if id < len(l.compute) {
-		return l.compute[id]
-	}
-	return Held{}
-}
+// HeldOf is the holds of a resource by node id. It may be shorter than the nodes, and is good until the next hold.
+func (l *Ledger) HeldOf(name corev1.ResourceName) []Held { return l.compute[name] }
 
-func (l *Ledger) addCompute(nodes state.NodeSet, own, job object.Resources) {
-	if missing := 64*len(nodes) - len(l.compute); missing > 0 {
-		l.compute = append(l.compute, make([]Held, missing)...)
+func (l *Ledger) addCompute(nodes state.NodeSet, c *Compute, sign int64) {
+	for _, amount := range c.Own.Plus(c.Job) {
+		own, job, held := sign*c.Own.Get(amount.Name), sign*c.Job.Get(amount.Name), l.compute[amount.Name]
+		held = append(held, make([]Held, max(0, 64*len(nodes)-len(held)))...)
+		for id := range nodes.All() {
+			held[id] = Held{held[id].Own + own, held[id].Job + job}
+		}
+		l.compute[amount.Name] = held
 	}
-	for id := range nodes.All() {
-		held := &l.compute[id]
-		held.Own, held.Job = held.Own.Plus(own), held.Job.Plus(job)
-	}
-}
-
-func (l *Ledger) removeCompute(nodes state.NodeSet, held Held) {
-	l.addCompute(nodes, object.Resources{}.Minus(held.Own), object.Resources{}.Minus(held.Job))
 }
 
 // ClaimGoesTo narrows the CPU and memory of a claim's pods to the claim's node, for as long as their volumes may take.
@@ -71,8 +68,10 @@ func (l *Ledger) forgetNode(id int) {
 	for _, w := range l.waiters {
 		w.Nodes.Remove(id)
 	}
-	if l.ComputeOn(id) != (Held{}) {
-		l.compute[id] = Held{}
+	for _, held := range l.compute {
+		if id < len(held) {
+			held[id] = Held{}
+		}
 	}
 	for _, h := range l.holds {
 		if h.Compute != nil && h.Nodes.Has(id) {

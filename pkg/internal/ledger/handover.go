@@ -32,10 +32,8 @@ type handedTotal struct {
 
 // HandOver shares nothing that changes with the ledger.
 func (l *Ledger) HandOver() Handover {
-	h := Handover{Now: l.now}
+	h := Handover{Now: l.now, Nodes: l.namesByID()}
 	for n := range l.nodes.All() {
-		h.Nodes = append(h.Nodes, make([]string, n.ID+1-len(h.Nodes))...)
-		h.Nodes[n.ID] = n.Name
 		for _, a := range l.accounts[n] {
 			h.Totals = append(h.Totals, handedTotal{n.ID, savedPool(a.column.pool), a.proven})
 		}
@@ -55,6 +53,14 @@ func (l *Ledger) HandOver() Handover {
 		}
 	}
 	return h
+}
+
+func (l *Ledger) namesByID() (names []string) {
+	for n := range l.nodes.All() {
+		names = append(names, make([]string, n.ID-len(names))...)
+		names = append(names, n.Name)
+	}
+	return names
 }
 
 // TakeOver adds the previous owner's holds, but for those that have settled here already. It

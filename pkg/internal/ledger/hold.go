@@ -95,7 +95,7 @@ func (l *Ledger) Hold(pod object.Key, h Hold) {
 // putHold counts the new hold before it ends the claim's last one, so that no total drops in between.
 func (l *Ledger) putHold(h *Hold) {
 	if h.Compute != nil {
-		l.addCompute(h.Nodes, h.Compute.Own, h.Compute.Job)
+		l.addCompute(h.Nodes, h.Compute, +1)
 	} else {
 		l.addBytes(h)
 	}
@@ -132,7 +132,7 @@ func (l *Ledger) DropHold(claim object.Key) {
 	}
 	delete(l.holds, claim)
 	if l.news.HoldEnded = true; h.Compute != nil {
-		l.removeCompute(h.Nodes, h.Compute.Held)
+		l.addCompute(h.Nodes, h.Compute, -1)
 		return
 	}
 	column := l.columns[h.Pool]

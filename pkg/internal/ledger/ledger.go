@@ -6,6 +6,8 @@ package ledger
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
@@ -39,8 +41,8 @@ type Ledger struct {
 	refusals map[ID][]refusal
 	// holds is keyed by claim.
 	holds map[object.Key]*Hold
-	// compute is the sum of the holds of CPU and memory, by node id.
-	compute []Held
+	// compute is the sum of the holds of pods' requests, by resource and node id.
+	compute map[corev1.ResourceName][]Held
 	// holdsDue is no later than the next hold's end. It is zero if none is open.
 	holdsDue time.Time
 	// failures counts, for each pending pod, its latest holds in a row that came to nothing.
@@ -59,6 +61,7 @@ func New(nodes *state.Nodes) *Ledger {
 		nodes: nodes, columns: map[state.Pool]*Column{}, accounts: map[*state.Node][]*Account{},
 		changed: map[*Account]struct{}{}, recent: map[*Account]struct{}{},
 		charges: map[ID]*charge{}, refusals: map[ID][]refusal{}, holds: map[object.Key]*Hold{}, failures: map[object.Key]int{},
+		compute: map[corev1.ResourceName][]Held{},
 	}
 }
 

@@ -23,7 +23,9 @@ type Row struct {
 	Pool state.Pool
 	// SameAs is the other name of an account that has two. The row of state.DefaultPool then repeats the other.
 	SameAs state.Pool
-	Figure placement.Figure
+	// Certain is that of the alias, in a row that repeats another.
+	Certain bool
+	state.Publication
 	// Total is the size of the disk as it has been learned, and Claimed what claims take of it.
 	Total, Claimed uint64
 	// Shares adds up to the account's Reserved.
@@ -75,7 +77,7 @@ func (l *Ledger) appendRows(rows []Row, n *state.Node) []Row {
 			sameAs = state.DefaultPool
 		}
 		if a.Figure.State != placement.Missing {
-			row := Row{n.Name, n.ID, place.column.pool, sameAs, a.Figure, a.total(), a.claimed, a.shares()}
+			row := Row{n.Name, n.ID, place.column.pool, sameAs, place.certain, a.Publication, a.total(), a.claimed, a.shares()}
 			if a.overlay != nil {
 				row.Total, row.Claimed = a.overlay.Total, a.overlay.Claimed
 			}

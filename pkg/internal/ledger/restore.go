@@ -43,10 +43,7 @@ func (l *Ledger) Restore(data []byte) error {
 			l.restoreAccount(saved)
 		}
 	}
-	for _, r := range s.Refusals {
-		id := ID{r.Claim, r.UID}
-		l.refusals[id] = append(l.refusals[id], refusal{r.Node, r.Until})
-	}
+	l.restoreRefusals(s.Refusals)
 	for _, h := range s.Holds {
 		l.putHold(l.holdOf(h))
 	}
@@ -60,13 +57,20 @@ func (l *Ledger) Restore(data []byte) error {
 	return nil
 }
 
+func (l *Ledger) restoreRefusals(saved []savedRefusal) {
+	for _, r := range saved {
+		id := ID{r.Claim, r.UID}
+		l.refusals[id] = append(l.refusals[id], refusal{r.Node, r.Until})
+	}
+}
+
 func (l *Ledger) holdOf(saved savedHold) *Hold {
 	h := &Hold{
 		Claim: saved.Claim, Pool: state.Pool(saved.savedPool), Bytes: saved.Bytes, Since: saved.Since, Until: saved.Until,
 		Pods: saved.Pods, Volumes: saved.Volumes, Landing: saved.Landing, Ahead: saved.Ahead,
 	}
 	if c := saved.Compute; c != nil {
-		h.Compute = &Compute{Held{object.Resources(c.Own), object.Resources(c.Job)}, c.Priority, c.Claims, c.Runner, object.Resources(c.Kept)}
+		h.Compute = &Compute{c.Own.list(), c.Job.list(), c.Priority, c.Claims, c.Runner, c.Kept.list()}
 		h.Nodes = l.idsOf(saved.Nodes)
 		return h
 	}
@@ -92,7 +96,8 @@ func (l *Ledger) clear() {
 	clear(l.refusals)
 	clear(l.holds)
 	clear(l.failures)
-	l.waiters, l.compute = nil, nil
+	clear(l.compute)
+	l.waiters = nil
 	for _, accounts := range l.accounts {
 		for _, a := range accounts {
 			a.Held, a.Landing, a.balance = 0, 0, &balance{node: a.node, column: a.column, published: a.published, certain: a.certain}

@@ -3,6 +3,8 @@ package ledger
 import (
 	"time"
 
+	"github.com/berth/berth/pkg/internal/amounts"
+
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
@@ -102,6 +104,10 @@ type savedResources struct {
 	Memory   int64 `json:"memory,omitempty"`
 }
 
+func saveResources(l amounts.List) savedResources { return savedResources(l.Resources()) }
+
+func (s savedResources) list() amounts.List { return amounts.Of(object.Resources(s)) }
+
 type savedCompute struct {
 	Own      savedResources `json:"own"`
 	Job      savedResources `json:"job,omitzero"`
@@ -163,21 +169,26 @@ func (l *Ledger) Save() Saved {
 	}
 	for n := range l.nodes.All() {
 		for _, keep := range n.Keeps {
-			s.Kept = append(s.Kept, savedKeep{keep.Runner, n.Name, savedResources(keep.Left)})
+			s.Kept = append(s.Kept, savedKeep{keep.Runner, n.Name, saveResources(keep.Left)})
 		}
 	}
 	for pod, count := range l.failures {
 		s.Failures = append(s.Failures, savedFailure{pod, count})
 	}
-	for id, refusals := range l.refusals {
-		for _, r := range refusals {
-			s.Refusals = append(s.Refusals, savedRefusal{id.Key, id.UID, r.node, r.until})
-		}
-	}
+	s.Refusals = l.saveRefusals()
 	for _, w := range l.waiters {
 		s.Waiters = append(s.Waiters, savedWaiter{w.Pod, w.Priority, l.namesOf(w.Nodes)})
 	}
 	return s
+}
+
+func (l *Ledger) saveRefusals() (saved []savedRefusal) {
+	for id, refusals := range l.refusals {
+		for _, r := range refusals {
+			saved = append(saved, savedRefusal{id.Key, id.UID, r.node, r.until})
+		}
+	}
+	return saved
 }
 
 func saveHold(h *Hold, nodes []string) savedHold {
@@ -189,7 +200,7 @@ func saveCompute(c *Compute) *savedCompute {
 	if c == nil {
 		return nil
 	}
-	return &savedCompute{savedResources(c.Own), savedResources(c.Job), c.Priority, c.Claims, c.Runner, savedResources(c.Kept)}
+	return &savedCompute{saveResources(c.Own), saveResources(c.Job), c.Priority, c.Claims, c.Runner, saveResources(c.Kept)}
 }
 
 func (l *Ledger) namesOf(nodes state.NodeSet) (names []string) {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -12,6 +13,29 @@ import (
 type Summary struct {
 	Accounts []summaryAccount `json:"accounts"`
 	Holds    []summaryHold    `json:"holds"`
+	Pending
+}
+
+// Pending is what else keeps a pod off a node: the holds of pods' requests, and refusals.
+type Pending struct {
+	// Nodes has the names by id.
+	Nodes    []string       `json:"nodes,omitempty"`
+	Requests []handedHold   `json:"requests,omitempty"`
+	Refusals []savedRefusal `json:"refusals,omitempty"`
+}
+
+// Pending shares nothing that changes with the ledger.
+func (l *Ledger) Pending() Pending {
+	p := Pending{Refusals: slices.DeleteFunc(l.saveRefusals(), func(r savedRefusal) bool { return !l.now.Before(r.Until) })}
+	for _, h := range l.holds {
+		if h.Compute != nil {
+			p.Requests = append(p.Requests, handedHold{saveHold(h, nil), h.Nodes})
+		}
+	}
+	if p.Requests != nil {
+		p.Nodes = l.namesByID()
+	}
+	return p
 }
 
 type summaryAccount struct {
@@ -65,6 +89,11 @@ func (l *Ledger) Overlay(s Summary) (unknown int, err error) {
 			}
 		}
 	}
+	requests := Handover{Nodes: s.Nodes, Holds: s.Requests}
+	if err := l.TakeOver(requests, func(h *Hold) bool { return h.Compute == nil }); err != nil {
+		return 0, err
+	}
+	l.restoreRefusals(s.Refusals)
 	ids := make([]int, len(s.Accounts))
 	for i, live := range s.Accounts {
 		ids[i] = l.nodes.IDOf(live.Node)

@@ -1,7 +1,12 @@
 package state
 
 import (
+	"reflect"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/pkg/internal/amounts"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -11,7 +16,7 @@ type Keep struct {
 	Runner   object.Key
 	Priority int32
 	// Job is what the runner has asked for, and Left the part of it that its job and step pods do not use.
-	Job, Left object.Resources
+	Job, Left amounts.List
 }
 
 type jobsOn struct {
@@ -22,24 +27,15 @@ type jobsOn struct {
 // Keeping is the number of runners that keep room.
 func (t *Nodes) Keeping() int { return t.keeping }
 
-// KeptFrom is the room on the node that a pod of the given priority may not take.
-func (n *Node) KeptFrom(priority int32) (kept object.Resources) {
+// KeptFrom is how much of a resource runners on the node have asked for, against a pod of the given priority.
+// kept is the part that their jobs do not use yet.
+func (n *Node) KeptFrom(priority int32, name corev1.ResourceName) (kept, asked int64) {
 	for i := range n.Keeps {
-		if n.Keeps[i].Priority >= priority {
-			kept = kept.Plus(n.Keeps[i].Left)
+		if keep := &n.Keeps[i]; keep.Priority >= priority {
+			kept, asked = kept+keep.Left.Get(name), asked+keep.Job.Get(name)
 		}
 	}
-	return kept
-}
-
-// AskedFrom is KeptFrom with the part that jobs already use.
-func (n *Node) AskedFrom(priority int32) (asked object.Resources) {
-	for i := range n.Keeps {
-		if n.Keeps[i].Priority >= priority {
-			asked = asked.Plus(n.Keeps[i].Job)
-		}
-	}
-	return asked
+	return kept, asked
 }
 
 // KeepOf is nil if the runner keeps nothing here.
@@ -52,47 +48,47 @@ func (n *Node) KeepOf(runner object.Key) *Keep {
 
 // MovePod follows a change to a placed pod. Either state may be the zero PlacedPod. It reports whether room may have appeared.
 func (t *Nodes) MovePod(key object.Key, before, after PlacedPod) (freed bool) {
-	t.load(key, after)
-	if before.Node == "" {
-		return false
+	t.load(key, after, +1)
+	t.load(key, before, -1)
+	return before.Node != "" && (before.Node != after.Node || !slices.Equal(before.Takes(), after.Takes()) ||
+		before.Keeps() && !reflect.DeepEqual(before.Actions, after.Actions))
+}
+
+// load puts a pod on its node, or takes it off if sign is -1.
+func (t *Nodes) load(key object.Key, pod PlacedPod, sign int64) {
+	takes := pod.Takes()
+	if takes == nil {
+		return
 	}
-	n := t.open(before.Node)
-	n.Bound = n.Bound.Minus(before.Requests)
-	if before.Keeps() {
+	n := t.open(pod.Node)
+	n.Bound.Add(takes, sign)
+	switch {
+	case !pod.Keeps():
+	case sign > 0:
+		n.Keeps = append(n.Keeps, Keep{key, pod.Actions.Priority, pod.Actions.Job, pod.Actions.Job.Beyond(t.jobs[jobsOn{key, n.Name}])})
+		t.keeping++
+	default:
 		// The older entry is the first.
 		i := slices.IndexFunc(n.Keeps, func(k Keep) bool { return k.Runner == key })
 		n.Keeps = slices.Delete(n.Keeps, i, i+1)
 		t.keeping--
 	}
-	t.countJob(n, key, before, object.Resources{}.Minus(before.Requests))
+	if pod.Actions != nil && pod.Actions.Runner != "" {
+		t.countJob(n, object.Key{Namespace: key.Namespace, Name: pod.Actions.Runner}, takes, sign)
+	}
 	t.tidy(n)
-	return before.Node != after.Node || before.Requests != after.Requests || before.Keeps() && (!after.Keeps() || *before.Actions != *after.Actions)
 }
 
-func (t *Nodes) load(key object.Key, pod PlacedPod) {
-	if pod.Requests == (object.Resources{}) && !pod.Keeps() {
-		return
-	}
-	n := t.open(pod.Node)
-	n.Bound = n.Bound.Plus(pod.Requests)
-	if pod.Keeps() {
-		n.Keeps = append(n.Keeps, Keep{key, pod.Actions.Priority, pod.Actions.Job, pod.Actions.Job.Beyond(t.jobs[jobsOn{key, n.Name}])})
-		t.keeping++
-	}
-	t.countJob(n, key, pod, pod.Requests)
-}
-
-func (t *Nodes) countJob(n *Node, key object.Key, pod PlacedPod, change object.Resources) {
-	if pod.Actions == nil || pod.Actions.Runner == "" {
-		return
-	}
-	jobs := jobsOn{object.Key{Namespace: key.Namespace, Name: pod.Actions.Runner}, n.Name}
-	used := t.jobs[jobs].Plus(change)
-	if t.jobs[jobs] = used; used == (object.Resources{}) {
+func (t *Nodes) countJob(n *Node, runner object.Key, takes amounts.List, sign int64) {
+	jobs := jobsOn{runner, n.Name}
+	used := t.jobs[jobs]
+	used.Add(takes, sign)
+	t.jobs[jobs] = used
+	if len(used) == 0 {
 		delete(t.jobs, jobs)
 	}
 	for i := range n.Keeps {
-		if keep := &n.Keeps[i]; keep.Runner == jobs.runner {
+		if keep := &n.Keeps[i]; keep.Runner == runner {
 			keep.Left = keep.Job.Beyond(used)
 		}
 	}

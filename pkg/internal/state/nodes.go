@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/pkg/internal/amounts"
+
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -21,7 +23,7 @@ type Node struct {
 	// Object is nil while the cluster has no such Node.
 	Object *object.Node
 	// Bound is what the pods on the node request.
-	Bound object.Resources
+	Bound amounts.List
 	// Keeps has an entry for each runner here that keeps room.
 	Keeps []Keep
 	// capacities are the CSIStorageCapacity objects that select this node alone.
@@ -43,7 +45,7 @@ type Nodes struct {
 	topology
 	// keeping counts the Keeps of all nodes, and jobs has what the jobs of each runner request on each node.
 	keeping int
-	jobs    map[jobsOn]object.Resources
+	jobs    map[jobsOn]amounts.List
 }
 
 // A lookupHint is a name in ids, and the id that came after it in the last request.
@@ -54,7 +56,7 @@ type lookupHint struct {
 
 // NewNodes has no node.
 func NewNodes() *Nodes {
-	return &Nodes{byName: map[string]*Node{}, ids: map[string]int{}, topology: newTopology(), jobs: map[jobsOn]object.Resources{}}
+	return &Nodes{byName: map[string]*Node{}, ids: map[string]int{}, topology: newTopology(), jobs: map[jobsOn]amounts.List{}}
 }
 
 // Count is the number of nodes in the cluster.
@@ -145,15 +147,15 @@ func (t *Nodes) Set(name string, o *object.Node) []*Node {
 func (t *Nodes) Replace(known *Objects) []*Node {
 	for n := range t.All() {
 		t.show(n, nil)
-		n.capacities, n.Bound, n.Keeps = nil, object.Resources{}, nil
+		n.capacities, n.Bound, n.Keeps = nil, nil, nil
 	}
 	// Ids in the order of the names, which is roughly a request's, have it read memory in order.
 	for _, o := range slices.SortedFunc(maps.Values(known.Nodes), func(a, b *object.Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		t.show(t.open(o.Name), o)
 	}
-	t.keeping, t.jobs = 0, map[jobsOn]object.Resources{}
+	t.keeping, t.jobs = 0, map[jobsOn]amounts.List{}
 	for key, pod := range known.Placed {
-		t.load(key, pod)
+		t.load(key, pod, +1)
 	}
 	touched := slices.Collect(t.All())
 	for _, n := range touched {
@@ -191,7 +193,7 @@ func (t *Nodes) show(n *Node, o *object.Node) {
 }
 
 func (t *Nodes) tidy(n *Node) {
-	if n.Object == nil && n.pins == 0 && n.Bound == (object.Resources{}) && len(n.Keeps) == 0 && t.byName[n.Name] == n {
+	if n.Object == nil && n.pins == 0 && len(n.Bound) == 0 && t.byName[n.Name] == n {
 		delete(t.byName, n.Name)
 		t.byID[n.ID] = nil
 		t.free = append(t.free, n.ID)

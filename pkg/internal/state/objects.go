@@ -111,7 +111,7 @@ func (s *Objects) Set(o object.Object, present bool) {
 	case *object.Claim:
 		s.Claims.set(o, present)
 	case *object.Volume:
-		s.Volumes.set(o, present && (o.Class != "" || o.NodeAffinity() != nil))
+		s.Volumes.set(o, present)
 		s.Offered.set(o, present && o.Offer != nil)
 	case *object.StorageClass:
 		s.Classes.set(o, present)

@@ -2,12 +2,14 @@ package state
 
 import (
 	"iter"
+	"maps"
 	"slices"
+
+	"github.com/berth/berth/pkg/internal/filters"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -74,11 +76,9 @@ func (t *Nodes) attach(capacity *object.Capacity) []*Node {
 		selector = labels.Nothing()
 	}
 	s := selection{capacity: capacity, selector: selector}
-	for _, n := range t.candidates(capacity.Topology) {
-		if n != nil && n.Object != nil && selector.Matches(labels.Set(n.Object.Labels)) {
-			if s.nodes = append(s.nodes, n); len(s.nodes) == 2 {
-				break
-			}
+	for n := range t.Selected(capacity.Topology) {
+		if s.nodes = append(s.nodes, n); len(s.nodes) == 2 {
+			break
 		}
 	}
 	if len(s.nodes) == 1 {
@@ -99,18 +99,30 @@ func (t *Nodes) detach(key object.Key) []*Node {
 	return s.nodes
 }
 
-// candidates narrows the nodes by a selector's rarest label. It may hold nil.
-func (t *Nodes) candidates(selector *metav1.LabelSelector) []*Node {
-	if selector == nil {
-		return nil
+// Selected yields the nodes of a CSIStorageCapacity's topology.
+func (t *Nodes) Selected(topology *metav1.LabelSelector) iter.Seq[*Node] {
+	selector, err := metav1.LabelSelectorAsSelector(topology)
+	if err != nil || topology == nil {
+		return slices.Values([]*Node{})
 	}
+	return t.matching(topology.MatchLabels, func(n *object.Node) bool { return selector.Matches(labels.Set(n.Labels)) })
+}
+
+// matching tries only the nodes with the rarest of some labels, which every node that matches has.
+func (t *Nodes) matching(required map[string]string, matches func(*object.Node) bool) iter.Seq[*Node] {
 	fewest := t.byID
-	for key, value := range selector.MatchLabels {
+	for key, value := range required {
 		if nodes := t.withLabel(key, value); len(nodes) < len(fewest) {
 			fewest = nodes
 		}
 	}
-	return fewest
+	return func(yield func(*Node) bool) {
+		for _, n := range fewest {
+			if n != nil && n.Object != nil && matches(n.Object) && !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 func (t *Nodes) withLabel(key, value string) []*Node {
@@ -125,56 +137,42 @@ func (t *Nodes) withLabel(key, value string) []*Node {
 	return t.labelled[key][value]
 }
 
-// NodeOf is the one node that can reach a volume. It is empty if none or several can.
-func (t *Nodes) NodeOf(v *object.Volume) string {
-	var nodes []*Node
-	switch {
-	case v.Node != "":
-		return v.Node
-	case v.Label.Value != "":
-		nodes = t.withLabel(v.Label.Key, v.Label.Value)
-	case v.Affinity != nil && len(v.Affinity.NodeSelectorTerms) == 1:
-		// A driver with several topology keys has the node's own among them.
-		for _, match := range v.Affinity.NodeSelectorTerms[0].MatchExpressions {
-			if match.Operator == corev1.NodeSelectorOpIn && len(match.Values) == 1 && len(nodes) != 1 {
-				nodes = t.withLabel(match.Key, match.Values[0])
+// RequiredLabels has labels that every node has which can reach the volume.
+func RequiredLabels(v *object.Volume) map[string]string {
+	required := map[string]string{}
+	if affinity := v.NodeAffinity(); affinity != nil && len(affinity.NodeSelectorTerms) == 1 {
+		for _, match := range affinity.NodeSelectorTerms[0].MatchExpressions {
+			if match.Operator == corev1.NodeSelectorOpIn && len(match.Values) == 1 {
+				required[match.Key] = match.Values[0]
 			}
 		}
 	}
-	if len(nodes) != 1 {
-		return ""
-	}
-	return nodes[0].Name
+	return required
 }
 
-// Reaching yields the id of each node that can reach a volume.
-func (t *Nodes) Reaching(v *object.Volume) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		candidates := t.byID
-		if v.Node != "" {
-			if n := t.byName[v.Node]; n != nil {
-				yield(n.ID)
-			}
-			return
-		} else if name := t.NodeOf(v); name != "" {
-			candidates = []*Node{t.byName[name]}
+// NodeOf is the one node that can reach a volume. It is empty if none or several can.
+func (t *Nodes) NodeOf(v *object.Volume) string {
+	if v.Node != "" {
+		return v.Node
+	}
+	// A driver with several topology keys has the node's own among them.
+	required := RequiredLabels(v)
+	for _, key := range slices.Sorted(maps.Keys(required)) {
+		if nodes := t.withLabel(key, required[key]); len(nodes) == 1 {
+			return nodes[0].Name
 		}
-		var selector *nodeaffinity.LazyErrorNodeSelector
-		if affinity := v.NodeAffinity(); affinity != nil {
-			selector = nodeaffinity.NewLazyErrorNodeSelector(affinity)
-		}
-		node := &corev1.Node{}
-		for _, n := range candidates {
-			if n == nil || n.Object == nil {
-				continue
-			}
-			reaches := selector == nil
-			if node.Name, node.Labels = n.Name, n.Object.Labels; !reaches {
-				reaches, _ = selector.Match(node) // A term that cannot be parsed matches nothing.
-			}
-			if reaches && !yield(n.ID) {
-				return
-			}
+	}
+	return ""
+}
+
+// Reaching yields each node that can reach a volume.
+func (t *Nodes) Reaching(v *object.Volume) iter.Seq[*Node] {
+	if v.Node == "" {
+		return t.matching(RequiredLabels(v), filters.Selecting(v.NodeAffinity()).Has)
+	}
+	return func(yield func(*Node) bool) {
+		if n := t.byName[v.Node]; n != nil && n.Object != nil {
+			yield(n)
 		}
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/state"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -44,8 +47,8 @@ func (r *round) placeholderFor(b *bin) Placeholder {
 	}
 	for _, node := range r.matching(p.Match) {
 		// The autoscaler must go on seeing a use for a new node until that shows its disk, or it removes the node again.
-		awaited := slices.ContainsFunc(b.pods, func(m *member) bool { return r.isNew(node, m.Patience) && !node.publishes(m.Pod) })
-		if hostname := node.Labels[corev1.LabelHostname]; !awaited && hostname != "" {
+		awaited := slices.ContainsFunc(b.pods, func(m *member) bool { return r.isNew(node, m.Patience) && !r.publishes(node, m) })
+		if hostname := node.Object.Labels[corev1.LabelHostname]; !awaited && hostname != "" {
 			p.Exclude = append(p.Exclude, hostname)
 		}
 		for _, m := range b.pods {
@@ -62,11 +65,11 @@ func appendNew[T corev1.NodeSelectorRequirement | corev1.PodAffinityTerm](list [
 	return append(list, item)
 }
 
-func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*Node) {
-	reach := reachOf(corev1.NodeSelectorTerm{MatchExpressions: match})
-	for i := range r.nodes {
-		if len(match) == 0 || reach.Has(r.nodes[i].Node) {
-			nodes = append(nodes, &r.nodes[i])
+func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*state.Node) {
+	reach := filters.Selecting(selectorOf(corev1.NodeSelectorTerm{MatchExpressions: match}))
+	for _, node := range r.nodes {
+		if len(match) == 0 || reach.Has(node.Object) {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes
@@ -74,21 +77,29 @@ func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*Node)
 
 // poolsWithDisk keeps the autoscaler from choosing a cheaper group of nodes that has too little disk, which
 // may be one with no nodes yet. It narrows nothing if some node with the disk is in no group.
-func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorRequirement, narrows bool) {
-	all := &Pod{Needs: b.needs()}
-	if len(all.Needs) == 0 {
-		return pools, false
-	}
-	var with []*Node
-	for _, node := range nodes {
-		if node.publishes(all) && node.emptied(all).hasDisk(all) {
-			with = append(with, node)
+func (r *round) poolsWithDisk(b *bin, nodes []*state.Node) (pools corev1.NodeSelectorRequirement, narrows bool) {
+	needed := map[state.Pool]uint64{}
+	for _, m := range b.pods {
+		for _, need := range m.needs {
+			needed[need.Pool] = placement.Add(needed[need.Pool], need.Bytes)
 		}
 	}
+	if len(needed) == 0 {
+		return pools, false
+	}
+	with := slices.DeleteFunc(nodes, func(node *state.Node) bool {
+		for pool, bytes := range needed {
+			size, published := r.view.DiskSize(node.ID, pool)
+			if !published || cmp.Or(b.pods[0].newDisks[pool], size) < bytes {
+				return true
+			}
+		}
+		return false
+	})
 	for _, label := range r.PoolLabels {
 		pools = corev1.NodeSelectorRequirement{Key: label, Operator: corev1.NodeSelectorOpIn}
 		for _, node := range with {
-			pools.Values = append(pools.Values, node.Labels[label])
+			pools.Values = append(pools.Values, node.Object.Labels[label])
 		}
 		slices.Sort(pools.Values)
 		if pools.Values = slices.Compact(pools.Values); len(with) > 0 && pools.Values[0] != "" {
@@ -96,18 +107,4 @@ func (r *round) poolsWithDisk(b *bin, nodes []*Node) (pools corev1.NodeSelectorR
 		}
 	}
 	return pools, false
-}
-
-// needs sums those of the pods, by pool.
-func (b *bin) needs() (sums []Need) {
-	for _, m := range b.pods {
-		for _, need := range m.Needs {
-			if i := slices.IndexFunc(sums, func(sum Need) bool { return sum.Pool == need.Pool }); i >= 0 {
-				sums[i].Bytes = placement.Add(sums[i].Bytes, need.Bytes)
-			} else {
-				sums = append(sums, need)
-			}
-		}
-	}
-	return sums
 }

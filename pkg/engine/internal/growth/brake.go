@@ -3,6 +3,8 @@ package growth
 import (
 	"slices"
 	"time"
+
+	"github.com/berth/berth/pkg/internal/state"
 )
 
 // brakeLife is the least that a brake lasts. It also lasts for as long as any of the pods that it first stopped is pending.
@@ -49,7 +51,7 @@ func (p *Planner) Adopt(now time.Time, brakes []Brake) {
 	}
 }
 
-func (r *round) noteAsked(m *member, node *Node) {
+func (r *round) noteAsked(m *member, node *state.Node) {
 	if r.asked == nil {
 		r.asked = map[shapeKey]*request{}
 	}
@@ -59,7 +61,7 @@ func (r *round) noteAsked(m *member, node *Node) {
 		r.asked[m.shape.key] = q
 	}
 	// An earlier owner may have asked for a node that is older than our own request.
-	if r.isNew(node, m.Patience) && (!node.publishes(m.Pod) || node.Created.After(q.since)) {
+	if r.isNew(node, m.Patience) && (!r.publishes(node, m) || node.Object.Created.After(q.since)) {
 		q.nodes[node.Name], q.answered = true, true
 	}
 }
@@ -70,13 +72,13 @@ func (r *round) unanswered(m *member) bool {
 }
 
 // noteUnused follows a pod that has not gone to a node with room for it.
-func (r *round) noteUnused(m *member, node *Node) {
+func (r *round) noteUnused(m *member, node *state.Node) {
 	if q := r.asked[m.shape.key]; q != nil && q.nodes[node.Name] {
 		r.stop(q, m.shape, node, NodesUnused)
 	}
 }
 
-func (r *round) stop(q *request, s *shape, by *Node, why Outlook) {
+func (r *round) stop(q *request, s *shape, by *state.Node, why Outlook) {
 	q.braked, q.brakedAt, q.brakedBy, q.stopped = why, r.now, by.Name, map[string]bool{}
 	clear(q.nodes)
 	for _, m := range s.pods {
@@ -100,22 +102,21 @@ func (r *round) brake(shapes map[shapeKey]*shape) {
 func (r *round) judge(q *request, s *shape) {
 	first, kept := s.pods[0], map[string]bool{}
 	for i := range s.matching.All() {
-		node := &r.nodes[i]
+		node := r.nodes[i]
 		// A node can come with its disk between two plans.
-		if came := q.nodes[node.Name] || node.Created.After(q.since) && s.usable.Has(i) && node.publishes(first.Pod); !came || !r.isNew(node, 3*first.Patience) {
+		if came := q.nodes[node.Name] || node.Object.Created.After(q.since) && s.usable.Has(i) && r.publishes(node, first); !came || !r.isNew(node, 3*first.Patience) {
 			continue
 		}
-		asItCame := node.emptied(&Pod{})
 		switch isNew := r.isNew(node, first.Patience); {
 		case !s.usable.Has(i) && isNew:
 			kept[node.Name] = true // Its taints may yet go.
 		case !s.usable.Has(i):
 			r.stop(q, s, node, NodesUnused)
 			return
-		case !node.publishes(first.Pod) && !isNew:
+		case !r.publishes(node, first) && !isNew:
 			r.stop(q, s, node, NodesSilent)
 			return
-		case node.publishes(first.Pod) && !slices.ContainsFunc(s.pods, func(m *member) bool { return asItCame.fits(m.Pod) }):
+		case r.publishes(node, first) && !slices.ContainsFunc(s.pods, func(m *member) bool { return r.fitsWhenEmpty(m, node, nil) }):
 			r.stop(q, s, node, NodesTooSmall)
 			return
 		default:

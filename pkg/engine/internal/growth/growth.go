@@ -1,50 +1,13 @@
 // Package growth works out how many new nodes the pending pods need that only berth keeps out. It
-// works on a copy of the engine's state, outside its lock. Nodes cost money, so every doubt is settled
+// works on a forecast of the cluster, outside the engine's lock. Nodes cost money, so every doubt is settled
 // towards fewer of them. docs/autoscaling.md has the rules.
 package growth
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
-
-// A Node is a copy of one node's room. Plan changes it.
-type Node struct {
-	*object.Node
-	// Unbound is the CPU and memory that an autoscaler sees free, and Free the part of it that is not kept.
-	Unbound, Free object.Resources
-	// Disks has the pools that the node publishes. Two names for one disk share it.
-	Disks map[state.Pool]*Disk
-}
-
-// A Disk is bytes.
-type Disk struct{ Room, Total uint64 }
-
-// A Pod is a pending pod that needs disk, or room for its job.
-type Pod struct {
-	*object.Pod
-	Needs []Need
-	Job   object.Resources
-	// Reach has the conditions on nodes that come from its volumes and their classes.
-	Reach []*corev1.NodeSelector
-	// Tied is set if a volume or a source leaves the pod only nodes that exist.
-	Tied bool
-	// Patience is how long a new node may take to publish what the pod needs.
-	Patience time.Duration
-}
-
-// A Need is the demand on one pool.
-type Need struct {
-	Pool  state.Pool
-	Class string
-	Bytes uint64
-	// NewDisk is the free disk of a new node, or 0 if that is to be learned from the others.
-	NewDisk uint64
-}
 
 // An Outlook is what new nodes can do for a pod that does not fit.
 type Outlook string

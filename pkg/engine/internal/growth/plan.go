@@ -2,8 +2,12 @@ package growth
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
+
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -23,14 +27,17 @@ type Planner struct {
 type round struct {
 	*Planner
 	Options
-	now   time.Time
-	nodes []Node
+	now  time.Time
+	view *whatif.View
+	// nodes has those that exist, by id.
+	nodes []*state.Node
 	plan  Plan
 }
 
-// Plan takes the nodes in the order of their names, so that every replica comes to the same plan.
-func (p *Planner) Plan(now time.Time, nodes []Node, pods []Pod, options Options) Plan {
-	r := &round{Planner: p, Options: options, now: now, nodes: nodes, plan: Plan{Outlooks: map[object.Key]Outlook{}, BrakedBy: map[object.Key]string{}, Unmet: map[string]Unmet{}}}
+// Plan takes a forecast, whose nodes are in the order of their names, so that every replica comes to the same plan.
+func (p *Planner) Plan(now time.Time, view *whatif.View, pods []Pod, options Options) Plan {
+	r := &round{Planner: p, Options: options, now: now, view: view, nodes: slices.Collect(view.Nodes.All())}
+	r.plan = Plan{Outlooks: map[object.Key]Outlook{}, BrakedBy: map[object.Key]string{}, Unmet: map[string]Unmet{}}
 	shapes, members := r.sort(pods)
 	unmet := r.placeOnExisting(members)
 	r.brake(shapes)
@@ -78,52 +85,48 @@ func (r *round) sort(pods []Pod) (map[shapeKey]*shape, []*member) {
 	return shapes, members
 }
 
-// lacksRoom reports whether kube-scheduler has said so.
-func (p *Pod) lacksRoom() bool { return p.Backlog != nil && p.Backlog.Verdict == object.LacksRoom }
-
-func (p *Pod) bytes() (bytes uint64) {
-	for _, need := range p.Needs {
-		bytes = placement.Add(bytes, need.Bytes)
-	}
-	return bytes
+// isNew reports whether a node may still be starting, with taints that will go and nothing published yet.
+func (r *round) isNew(node *state.Node, patience time.Duration) bool {
+	return r.now.Sub(node.Object.Created) < patience
 }
 
-// isNew reports whether a node may still be starting, with taints that will go and nothing published yet.
-func (r *round) isNew(node *Node, patience time.Duration) bool {
-	return r.now.Sub(node.Created) < patience
+// publishes reports whether a node has shown every disk that the pod needs.
+func (r *round) publishes(node *state.Node, m *member) bool {
+	return !slices.ContainsFunc(m.needs, func(need *whatif.Need) bool {
+		_, published := r.view.DiskSize(node.ID, need.Pool)
+		return !published
+	})
+}
+
+// where yields those of a set of nodes that meet a condition.
+func (r *round) where(nodes state.NodeSet, is func(*state.Node) bool) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for id := range nodes.All() {
+			if is(r.nodes[id]) && !yield(id) {
+				return
+			}
+		}
+	}
 }
 
 // placeOnExisting gives the room that there is to the pods, and returns those that berth alone then keeps out.
 func (r *round) placeOnExisting(members []*member) (unmet []*member) {
-	fitting, placed := map[string]time.Time{}, map[*Node][]*member{}
+	fitting := map[string]time.Time{}
 	for _, m := range members {
-		since := cmp.Or(r.fitting[m.UID], r.now)
-		// Room that a pod leaves unused for long is barred to it by a rule that berth cannot see.
-		stuck, hasCPU := r.now.Sub(since) >= m.Patience && m.lacksRoom(), false
-		for i := range m.shape.matching.All() {
-			node := &r.nodes[i]
-			isNew := r.isNew(node, m.Patience)
-			if !isNew && !m.shape.usable.Has(i) {
-				continue
+		isNew := func(node *state.Node) bool { return r.isNew(node, m.Patience) }
+		open := r.where(m.shape.matching, func(node *state.Node) bool { return m.shape.usable.Has(node.ID) || isNew(node) })
+		since, candidates := cmp.Or(r.fitting[m.UID], r.now), open
+		// Room that a pod leaves unused for long is closed to it by a rule that berth cannot see.
+		if r.now.Sub(since) >= m.Patience && m.lacksRoom() {
+			for id := range r.view.Fitting(m.Demand, open) {
+				fitting[m.UID] = since
+				r.noteUnused(m, r.nodes[id])
 			}
-			// If only a node that is still starting has the CPU, the autoscaler has added it for this pod.
-			hasCPU = hasCPU || node.seemsToFit(m.Requests) && (!isNew || node.publishes(m.Pod))
-			if !node.fits(m.Pod) || slices.ContainsFunc(placed[node], m.repels) {
-				continue
-			}
-			fitting[m.UID] = since
-			if stuck {
-				r.noteUnused(m, node)
-			}
-			if !stuck || isNew {
-				node.take(m.Pod)
-				node.Expect(m.Requests)
-				m.fitsOn, placed[node] = node, append(placed[node], m)
-				break
-			}
+			candidates = r.where(m.shape.matching, isNew)
 		}
-		// If no node has the CPU, the autoscaler sees that itself.
-		if m.fitsOn == nil && hasCPU && (m.Backlog == nil || m.Backlog.Verdict != object.LacksOthers) {
+		if id, _ := r.view.Place(m.Demand, candidates); id != state.Unknown {
+			fitting[m.UID] = since
+		} else if (m.Backlog == nil || m.Backlog.Verdict != object.LacksOthers) && r.seemsToFit(m, open) {
 			unmet = append(unmet, m)
 		}
 	}
@@ -131,55 +134,34 @@ func (r *round) placeOnExisting(members []*member) (unmet []*member) {
 	return unmet
 }
 
-// seemsToFit is what an autoscaler thinks.
-func (n *Node) seemsToFit(requests object.Resources) bool {
-	return requests.Beyond(n.Unbound) == object.Resources{} || n.Allocatable == object.Resources{}
-}
-
-// Expect counts the CPU and memory of a pod that is about to be bound to the node, if it has them.
-func (n *Node) Expect(requests object.Resources) {
-	if n.seemsToFit(requests) {
-		n.Unbound = n.Unbound.Beyond(requests)
-	}
-}
-
-func (n *Node) hasCPU(requests object.Resources) bool {
-	return requests.Beyond(n.Free.Beyond(object.Resources{})) == object.Resources{} || n.Allocatable == object.Resources{}
-}
-
-func (n *Node) fits(pod *Pod) bool { return n.hasDisk(pod) && n.hasCPU(pod.requests()) }
-
-func (n *Node) hasDisk(pod *Pod) bool {
-	for _, need := range pod.Needs {
-		disk := n.Disks[need.Pool]
-		if disk == nil || disk.Room < need.Bytes {
-			return false
-		}
-		for _, other := range pod.Needs {
-			if other.Pool != need.Pool && n.Disks[other.Pool] == disk && disk.Room-need.Bytes < other.Bytes {
-				return false
-			}
+// seemsToFit is what an autoscaler thinks. If no node has the CPU, it sees that itself.
+// If only a node that is still starting has it, it has added that one for this pod.
+func (r *round) seemsToFit(m *member, nodes iter.Seq[int]) bool {
+	for id := range nodes {
+		if r.view.HasResources(m.Demand, id) && (!r.isNew(r.nodes[id], m.Patience) || r.publishes(r.nodes[id], m)) {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
-func (n *Node) take(pod *Pod) {
-	for _, need := range pod.Needs {
-		n.Disks[need.Pool].Room -= need.Bytes
-	}
-	n.Free = n.Free.Minus(pod.requests())
+// fitsWhenEmpty reports whether a new node like the given one has room for the pod.
+func (r *round) fitsWhenEmpty(m *member, like *state.Node, disks map[state.Pool]uint64) bool {
+	id, remove := r.view.AddNode(like.ID, disks)
+	defer remove()
+	return r.hasRoom(m.Pod, id)
 }
 
-func (n *Node) publishes(pod *Pod) bool {
-	return !slices.ContainsFunc(pod.Needs, func(need Need) bool { return n.Disks[need.Pool] == nil })
+// hasRoom leaves out the rules by which pods keep away from each other.
+func (r *round) hasRoom(pod *Pod, id int) bool {
+	return r.view.Check(pod.Demand, &whatif.Node{ID: id}, whatif.WithoutHolds).Reason == placement.Fits && r.view.HasResources(pod.Demand, id)
 }
 
 func (r *round) outlook(m *member) Outlook {
 	switch {
 	case m.Tied || m.shape.pinned:
 		return Tied
-	case r.templateOf(m) == nil || !r.templateOf(m).emptied(m.Pod).fits(m.Pod):
+	case r.templateOf(m) == nil || !r.fitsWhenEmpty(m, r.templateOf(m), m.newDisks):
 		return TooLarge
 	case r.asked[m.shape.key] != nil && r.asked[m.shape.key].braked != "":
 		return r.asked[m.shape.key].braked
@@ -188,9 +170,9 @@ func (r *round) outlook(m *member) Outlook {
 }
 
 func (r *round) count(pod *Pod) {
-	needs := pod.Needs
+	needs := pod.needs
 	if len(needs) == 0 {
-		needs = []Need{{Class: RunnerClass}}
+		needs = []*whatif.Need{{Class: RunnerClass}}
 	}
 	for _, need := range needs {
 		unmet := r.plan.Unmet[need.Class]

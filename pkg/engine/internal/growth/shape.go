@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
@@ -30,10 +30,10 @@ type shape struct {
 	tolerations []corev1.Toleration
 	// pinned is set if the pods name their nodes, or cannot be described to an autoscaler.
 	pinned bool
-	// matching has the nodes that the selectors allow, and usable those of them whose taints do too. Both are by index.
+	// matching has the nodes that the selectors allow, and usable those of them whose taints do too.
 	matching, usable state.NodeSet
 	// template is the existing node that a new one is taken to be like. It is nil until needed, and if there is none.
-	template *Node
+	template *state.Node
 	pods     []*member
 }
 
@@ -41,21 +41,17 @@ type shape struct {
 type member struct {
 	*Pod
 	shape *shape
-	// fitsOn is the existing node that should take the pod, if any.
-	fitsOn *Node
 }
-
-func (p *Pod) requests() object.Resources { return p.Requests.Plus(p.Job) }
 
 // describe leaves the sets of nodes empty.
 func describe(pod *Pod) *shape {
-	s := &shape{selectors: slices.Clone(pod.Reach)}
+	s := &shape{selectors: slices.Clone(pod.reach)}
 	if len(pod.NodeSelector) > 0 {
 		var term corev1.NodeSelectorTerm
 		for _, key := range slices.Sorted(maps.Keys(pod.NodeSelector)) {
 			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.NodeSelector[key]}})
 		}
-		s.selectors = append(s.selectors, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+		s.selectors = append(s.selectors, selectorOf(term))
 	}
 	if a := pod.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		s.selectors = append(s.selectors, a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
@@ -65,7 +61,7 @@ func describe(pod *Pod) *shape {
 		return t.Effect == corev1.TaintEffectNoExecute && (t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable)
 	})
 	var pools []state.Pool
-	for _, need := range pod.Needs {
+	for _, need := range pod.needs {
 		pools = append(pools, need.Pool)
 	}
 	text, _ := json.Marshal(struct { // These types always marshal.
@@ -90,21 +86,23 @@ func admitsNewNodes(term corev1.NodeSelectorTerm) bool {
 	})
 }
 
-func reachOf(terms ...corev1.NodeSelectorTerm) eligibility.Reach {
-	return eligibility.VolumeReach(&object.Volume{Affinity: &corev1.NodeSelector{NodeSelectorTerms: terms}})
+func selectorOf(term corev1.NodeSelectorTerm) *corev1.NodeSelector {
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
 }
 
-func (s *shape) findNodes(nodes []Node) {
-	var reaches []eligibility.Reach
+func (s *shape) findNodes(nodes []*state.Node) {
+	var reaches []filters.Reach
 	for _, selector := range s.selectors {
-		reaches = append(reaches, reachOf(selector.NodeSelectorTerms...))
+		reaches = append(reaches, filters.Selecting(selector))
 	}
-	taints := eligibility.Compile(&object.Pod{Tolerations: s.tolerations})
-	for i := range nodes {
-		if node := nodes[i].Node; !slices.ContainsFunc(reaches, func(r eligibility.Reach) bool { return !r.Has(node) }) {
-			if s.matching.Add(i); len(taints.Check(node)) == 0 {
-				s.usable.Add(i)
-			}
+	taints := filters.Compile(&object.Pod{Tolerations: s.tolerations})
+	for _, node := range nodes {
+		if slices.ContainsFunc(reaches, func(r filters.Reach) bool { return !r.Has(node.Object) }) {
+			continue
+		}
+		s.matching.Add(node.ID)
+		if len(taints.Check(node.Object)) == 0 {
+			s.usable.Add(node.ID)
 		}
 	}
 }
@@ -112,7 +110,9 @@ func (s *shape) findNodes(nodes []Node) {
 // matchLike is the shape's selectors as one term: of each, the first that a node like the given one meets.
 func (s *shape) matchLike(node *object.Node) (match []corev1.NodeSelectorRequirement, ok bool) {
 	for _, selector := range s.selectors {
-		i := slices.IndexFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool { return admitsNewNodes(term) && reachOf(term).Has(node) })
+		i := slices.IndexFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+			return admitsNewNodes(term) && filters.Selecting(selectorOf(term)).Has(node)
+		})
 		if i < 0 {
 			return nil, false
 		}

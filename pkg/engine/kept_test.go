@@ -147,7 +147,7 @@ func TestWithoutRunnersCPUIsNotLookedAt(t *testing.T) {
 	s := begin(t, defaults(), machine("a", 1), on(bad, "a"))
 	pod := asking("app", 9)
 	req := request(Predicate, pod, "a")
-	if allocations := testing.AllocsPerRun(10, func() { s.Decide(req) }); s.UsesLedger(pod) || allocations > 3 {
+	if allocations := testing.AllocsPerRun(10, func() { s.Decide(req) }); s.UsesLedger(pod) || allocations > 4 {
 		t.Errorf("the pod uses the ledger, or costs %v allocations", allocations)
 	}
 

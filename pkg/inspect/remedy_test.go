@@ -1,0 +1,52 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestDataIsGivenUpLastAndOnlyIfThatAloneHelps(t *testing.T) {
+	const unreachable = "taints: [{key: node.kubernetes.io/unreachable, effect: NoSchedule}, {key: node.kubernetes.io/unreachable, effect: NoExecute}]"
+	onA := scene{boundOn("data", "ssd", "host", "a"), boundOn("log", "ssd", "host", "a"), dbPod(podOf{claims: []string{"log"}}), nodeWith("b", 100)}
+	for name, c := range map[string]struct {
+		scene   scene
+		first   string
+		deletes bool
+	}{
+		"cordoned":                    {scene{nodeWith("a", 100, "unschedulable: true")}, "uncordon a", true},
+		"unreachable":                 {scene{nodeWith("a", 100, unreachable)}, "Bring node a back", true},
+		"gone":                        {scene{boundOn("data", "ssd", "host", "gone"), boundOn("log", "ssd", "host", "gone")}, "wait for it", true},
+		"cordoned, and no other fits": {scene{nodeWith("a", 100, "unschedulable: true"), nodeWith("b", 15)}, "uncordon a", false},
+		"short of CPU":                {scene{podOf{name: "big", on: "a", cpu: "4"}.String(), dbPod(podOf{cpu: "1", claims: []string{"log"}})}, "Lower", false},
+		"a zone that is cordoned": {
+			scene{nodeWith("a", 100, "unschedulable: true"), boundOn("data", "ssd", "zone", "a"), boundOn("log", "ssd", "zone", "a")}, "uncordon a", false,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := explainDB(t, slices.Concat(onA, c.scene))
+			words, last := expectWords(t, r), r.Steps[len(r.Steps)-1]
+			if !strings.Contains(r.Steps[0], c.first) || strings.Contains(words, "toleration") || strings.Count(words, "delete pvc") > 1 {
+				t.Error("want one remedy first, with", c.first)
+			}
+			if strings.Contains(words, "delete pvc") != c.deletes {
+				t.Fatal("want a step that deletes claims:", c.deletes)
+			}
+			for _, want := range []string{"claim default/log (10Gi in volume pv-log", "claim default/data (10Gi", "delete pvc log data"} {
+				if c.deletes && !strings.Contains(last, want) {
+					t.Errorf("the last step lacks %q", want)
+				}
+			}
+		})
+	}
+}
+
+func TestKubeSchedulerIgnoresAVolumesMatchFields(t *testing.T) {
+	volume := strings.Replace(boundOn("data", "ssd", "metadata.name", "a"), "matchExpressions", "matchFields", 1)
+	for node, starts := range map[string]bool{"": true, "a": true, "b": false} {
+		r := explainDB(t, scene{volume, dbPod(podOf{on: node})})
+		if words := expectWords(t, r, "matchFields, which kube-scheduler ignores"); r.OK() != starts || strings.Contains(words, "delete pvc") {
+			t.Errorf("on %q: %s", node, words)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package inspect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
+	"github.com/berth/berth/pkg/object"
+)
+
+// A snapshot is the cluster as kube-scheduler sees it. It is made for one question, which may change it.
+type snapshot struct {
+	*Cluster
+	view    *whatif.View
+	known   *state.Objects
+	filters *filters.Cluster
+	// nodes is in the order of the names, as the engine's verdicts are.
+	nodes []*state.Node
+	pods  map[object.Key]*object.Pod
+}
+
+func (c *Cluster) snapshot() *snapshot {
+	view := c.Engine.View()
+	s := &snapshot{Cluster: c, view: view, known: view.Known, pods: map[object.Key]*object.Pod{}}
+	s.filters = &filters.Cluster{SinglePod: map[object.Key]bool{}, Cordoned: map[*object.Node]bool{}}
+	s.filters.Nodes = slices.SortedFunc(maps.Values(s.known.Nodes), func(a, b *object.Node) int { return cmp.Compare(a.Name, b.Name) })
+	for _, node := range s.filters.Nodes {
+		s.nodes = append(s.nodes, view.Nodes.Named(node.Name))
+	}
+	for _, pod := range All[*object.Pod](c) {
+		s.pods[pod.Key] = pod // In a dump, the later of two copies counts.
+	}
+	for key, claim := range s.known.Claims {
+		if claim.Detail.SinglePod {
+			s.filters.SinglePod[key] = true
+		}
+	}
+	if !c.lacks(kube.KindNamespace) {
+		s.filters.Namespaces = map[string]labels.Set{}
+	}
+	for _, namespace := range natives[corev1.Namespace](c) {
+		s.filters.Namespaces[namespace.Name] = namespace.Labels
+	}
+	view.ApplyFilters(s.filters)
+	view.LimitVolumes(natives[storagev1.CSINode](c), natives[storagev1.VolumeAttachment](c))
+	return s
+}
+
+func natives[T any](c *Cluster) []*T {
+	byKey := map[object.Key]*T{}
+	for _, native := range All[*object.Native[T]](c) {
+		byKey[native.Key] = native.Value
+	}
+	return slices.Collect(maps.Values(byKey))
+}
+
+// node is nil if the cluster has none of that name.
+func (s *snapshot) node(name string) *state.Node {
+	if n := s.view.Nodes.Named(name); n != nil && n.Object != nil {
+		return n
+	}
+	return nil
+}
+
+// nodeOf is where a pod is, or where kube-scheduler keeps its place while its volumes are made.
+func (s *snapshot) nodeOf(pod *object.Pod) string {
+	return cmp.Or(pod.NodeName, s.view.SelectedNode(pod))
+}
+
+// observe shows the filters the pods that are on nodes, but for one, which may be nil.
+// A nominated pod keeps its room from those that are no more important.
+func (s *snapshot) observe(priority int32, except *object.Pod) {
+	for _, pod := range s.pods {
+		name := s.nodeOf(pod)
+		if name == "" && pod.Priority >= priority {
+			name = pod.NominatedNode
+		}
+		if node := s.node(name); node != nil && !pod.Finished && pod != except {
+			s.view.Observe(pod, node.ID)
+		}
+	}
+}
+
+// homeOf is what a volume's node affinity calls the node whose disk it lies on. It is
+// empty for one that lies in a zone or a pool of nodes, or anywhere.
+func homeOf(volume *object.Volume) string {
+	required := state.RequiredLabels(volume)
+	for _, key := range slices.Sorted(maps.Keys(required)) {
+		if filters.NamesANode(key) {
+			return required[key]
+		}
+	}
+	return ""
+}
