@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ type Existing struct {
 	GiB               int64
 	// Bound gives it a claim of the same name. Otherwise it is Available.
 	Bound bool
+	// Mode is ReadWriteOnce if empty. Phase, if set, replaces Available.
+	Mode  corev1.PersistentVolumeAccessMode
+	Phase corev1.PersistentVolumePhase
 	// Edit has the last word.
 	Edit func(*corev1.PersistentVolume)
 }
@@ -40,7 +44,7 @@ func (p *provisioner) addExisting(e Existing) (err error) {
 	p.mu.Lock()
 	class := p.classes[e.Class]
 	p.mu.Unlock()
-	claim, phase := Claim{Name: e.Name, Class: e.Class, GiB: e.GiB}.Object(), corev1.VolumeAvailable
+	claim, phase := Claim{Name: e.Name, Class: e.Class, GiB: e.GiB, Mode: e.Mode}.Object(), cmp.Or(e.Phase, corev1.VolumeAvailable)
 	if e.Bound {
 		if claim, err = p.Client.CoreV1().PersistentVolumeClaims(claim.Namespace).Create(p.T.Context(), claim, metav1.CreateOptions{}); err != nil {
 			return err

@@ -56,6 +56,8 @@ type Node struct {
 	Unannotated bool
 	// Padded makes the object about 11 kB, as a real node's is.
 	Padded bool
+	// Edit has the last word.
+	Edit func(*corev1.Node)
 }
 
 // Nodes makes node-0, node-1 and so on from a template, each changed by vary if that is not nil.
@@ -86,6 +88,9 @@ func (n Node) Object() *corev1.Node {
 	maps.Copy(node.Annotations, n.annotations(n.bytes()))
 	if n.Padded {
 		pad(node)
+	}
+	if n.Edit != nil {
+		n.Edit(node)
 	}
 	return node
 }
@@ -131,6 +136,8 @@ type Claim struct {
 	GiB, MiB int64
 	// Elsewhere keeps a Pod from creating the claim. Ephemeral makes it a template instead.
 	Elsewhere, Ephemeral bool
+	// Mode is ReadWriteOnce if empty.
+	Mode corev1.PersistentVolumeAccessMode
 	// Source is a claim, a VolumeSnapshot, or anything else for a populator.
 	Source *corev1.TypedLocalObjectReference
 }
@@ -149,7 +156,7 @@ func (claim Claim) bytes() int64 { return claim.GiB*GiB + claim.MiB*MiB }
 // Object is the Kubernetes object.
 func (claim Claim) Object() *corev1.PersistentVolumeClaim {
 	spec := corev1.PersistentVolumeClaimSpec{
-		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		AccessModes: []corev1.PersistentVolumeAccessMode{cmp.Or(claim.Mode, corev1.ReadWriteOnce)},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *quantity(claim.bytes())}},
 	}
 	if source := claim.Source; source != nil {
