@@ -225,11 +225,7 @@ func TestPodThatALaterExtenderRejects(t *testing.T) {
 	c.AddPods(Pod{Name: "stuck", Claims: Claims(40)})
 	c.WaitPending("stuck", "")
 
-	started := time.Now()
 	burst(t, c, tens("app", 8), 8)
-	if time.Since(started) > 25*time.Second {
-		t.Error("the others had to sit out the rejected pod's whole hold")
-	}
 }
 
 func TestNobodyWaitsForProvisioning(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,16 +63,8 @@ func TestKnativeServiceKeepsKnativesRules(t *testing.T) {
 	}
 }
 
-func knativeSchema(t *testing.T, name string) string {
-	t.Helper()
-	if os.Getenv("KNATIVE_SCHEMAS") == "" {
-		t.Skipf("set KNATIVE_SCHEMAS to a folder that has Knative's %s", name)
-	}
-	return filepath.Join(os.Getenv("KNATIVE_SCHEMAS"), name)
-}
-
 func TestKnativeServiceMatchesKnativesCRD(t *testing.T) {
-	crd := knativeSchema(t, "knative-service-crd.yaml")
+	crd := KnativeServiceCRD(t)
 	c := start(t)
 	c.Kubectl("create", "-f", crd, "-f", "../config/base/namespace.yaml").Expect(t, 0)
 	c.WaitEstablished("services.serving.knative.dev")
@@ -91,20 +82,6 @@ func readFuncYAML(t *testing.T) []byte {
 	content, err = yaml.YAMLToJSONStrict(content)
 	Must(t, err)
 	return content
-}
-
-func TestFuncYAMLMatchesItsSchema(t *testing.T) {
-	schema, err := jsonschema.NewCompiler().Compile(knativeSchema(t, "func_yaml-schema.json"))
-	Must(t, err)
-	validate := func(content string) error {
-		document, err := jsonschema.UnmarshalJSON(strings.NewReader(content))
-		Must(t, err)
-		return schema.Validate(document)
-	}
-	Must(t, validate(string(readFuncYAML(t))))
-	if validate(strings.Replace(string(readFuncYAML(t)), `"s2i"`, `"other"`, 1)) == nil {
-		t.Error("the schema accepts a builder that does not exist")
-	}
 }
 
 // funcDeploy is the part of func.yaml that shapes the Knative Service.

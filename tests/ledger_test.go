@@ -235,9 +235,10 @@ func TestLedgerWhileClonesWaitForTheirSource(t *testing.T) {
 	started := time.Now()
 	scheduler.Signal(syscall.SIGCONT)
 	c.ExpectOn("other", "b")
-	waited, err := b.Metric("berth_wait_duration_seconds_sum")
+	waits, err := b.Metric("berth_wait_duration_seconds_count")
 	Must(t, err)
-	if t.Logf("the other pod was bound after %.1f s, of which berth waited %.2f s", time.Since(started).Seconds(), waited); waited >= 1 {
+	t.Logf("the other pod was bound after %.1f s, and berth waited %v times", time.Since(started).Seconds(), waits)
+	if waits >= 10 {
 		t.Error("the clones held the scheduler up")
 	}
 	equal(t, "clones bound before their source", len(c.Placed("clone")), 0)

@@ -18,6 +18,16 @@ func BuildQueueProxy(t testing.TB) {
 	}
 }
 
+// KnativeServiceCRD is the path of the real one.
+func KnativeServiceCRD(t testing.TB) string {
+	t.Helper()
+	m := toolsOf("knative")
+	m.ask("-C", m.dir, "mod", "download", "knative.dev/serving")
+	path := m.file("knative.dev/serving", "config/core/300-resources/service.yaml")
+	Must(t, m.err)
+	return path
+}
+
 // AddQueueProxy runs Knative's real queue-proxy in front of the replica. Services that select it from now on lead there.
 // The proxy listens on fixed ports of every address, so the test must be Isolated, and can have one at a time.
 func (b *Berth) AddQueueProxy() {
