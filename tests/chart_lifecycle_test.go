@@ -149,7 +149,7 @@ func TestChartInstallsUnderAnyName(t *testing.T) {
 }
 
 func TestChartMatchesKnativesCRD(t *testing.T) {
-	crd := knativeSchema(t, "knative-service-crd.yaml")
+	crd := KnativeServiceCRD(t)
 	c := start(t)
 	c.Kubectl("create", "-f", crd, "-f", "../config/base/namespace.yaml").Expect(t, 0)
 	c.WaitEstablished("services.serving.knative.dev")

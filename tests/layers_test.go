@@ -8,11 +8,11 @@ import (
 
 // layers goes from the bottom up, as in docs/design.md. A package may import only those of earlier layers.
 var layers = [][]string{
-	{"internal/text", "internal/pace", "internal/token", "internal/server", "pkg/placement", "pkg/telemetry", "pkg/internal/eventdata"},
-	{"pkg/internal/hooks", "pkg/internal/schedulerfile", "pkg/settings"},
-	{"pkg/object", "pkg/internal/installed"},
-	{"pkg/internal/amounts", "pkg/internal/drivers", "pkg/internal/filters", "pkg/internal/kube", "pkg/internal/podjson"},
-	{"pkg/internal/state"},
+	{"internal/text", "internal/pace", "internal/server", "pkg/placement", "pkg/telemetry", "pkg/internal/eventdata"},
+	{"internal/token", "pkg/internal/hooks", "pkg/internal/schedulerfile"},
+	{"pkg/object"},
+	{"pkg/settings", "pkg/internal/amounts", "pkg/internal/drivers", "pkg/internal/filters", "pkg/internal/kube", "pkg/internal/podjson"},
+	{"pkg/internal/state", "pkg/internal/installed"},
 	{"pkg/internal/ledger"},
 	{"pkg/internal/whatif"},
 	{"pkg/engine/internal/growth"},

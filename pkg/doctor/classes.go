@@ -1,15 +1,14 @@
 package doctor
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
@@ -17,9 +16,6 @@ import (
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 )
-
-// noProvisioner marks a class whose volumes are made by hand, which Kubernetes matches by size itself.
-const noProvisioner = "kubernetes.io/no-provisioner"
 
 // A classUse is what the cluster shows of one StorageClass.
 type classUse struct {
@@ -32,14 +28,10 @@ type classUse struct {
 }
 
 func (s *storage) classUses() []*classUse {
-	tracked := map[string]bool{}
-	for _, driver := range inspect.All[*object.Driver](s.Cluster) {
-		tracked[driver.Name] = driver.PublishesCapacity
-	}
 	uses := map[string]*classUse{}
 	for _, class := range inspect.All[*object.StorageClass](s.Cluster) {
-		if class.Provisioner != noProvisioner {
-			uses[class.Name] = &classUse{StorageClass: class, local: drivers.Of(class, s.Settings.Policy).Local, tracked: tracked[class.Provisioner]}
+		if class.Provisioner != whatif.NoProvisioner {
+			uses[class.Name] = &classUse{StorageClass: class, local: drivers.Of(class, s.Settings.Policy).Local, tracked: s.Known.TracksCapacity(class)}
 		}
 	}
 	for _, capacity := range inspect.All[*object.Capacity](s.Cluster) {
@@ -48,9 +40,9 @@ func (s *storage) classUses() []*classUse {
 			use.local = use.local || slices.ContainsFunc(topologyKeys(capacity), filters.NamesANode)
 		}
 	}
-	for _, volume := range s.volumes {
+	for _, volume := range s.Known.Volumes {
 		if use := uses[volume.Class]; use != nil && !use.local {
-			use.local = s.nodes.homeOf(volume) != ""
+			use.local = s.Nodes.HomeOf(volume) != ""
 		}
 	}
 	awaited := map[object.Key]bool{}
@@ -59,7 +51,7 @@ func (s *storage) classUses() []*classUse {
 			awaited[pod.ClaimOf(volume)] = true
 		}
 	}
-	for _, claim := range s.claims {
+	for _, claim := range s.Known.Claims {
 		if claim.Class != nil && uses[*claim.Class] != nil && (claim.Volume == "" || awaited[claim.Key]) {
 			uses[*claim.Class].waiting = append(uses[*claim.Class].waiting, claim.String())
 		}
@@ -109,7 +101,7 @@ func (s *storage) checkClasses(uses []*classUse) {
 }
 
 // checkCapacities finds where kube-scheduler itself turns nodes down, for want of a CSIStorageCapacity.
-func (s *storage) checkCapacities(ctx context.Context, uses []*classUse) {
+func (s *storage) checkCapacities(uses []*classUse) {
 	uses = slices.DeleteFunc(slices.Clone(uses), func(use *classUse) bool { return !use.tracked || !use.WaitForFirstConsumer })
 	if len(uses) == 0 {
 		return
@@ -119,7 +111,10 @@ func (s *storage) checkCapacities(ctx context.Context, uses []*classUse) {
 		s.found("capacity", note, "CSIStorageCapacity objects were not checked: "+lack, "")
 		return
 	}
-	before, registered := len(s.Findings), s.registeredDrivers(ctx)
+	before, registered := len(s.Findings), map[string][]storagev1.CSINodeDriver{}
+	for _, node := range inspect.All[*object.Native[storagev1.CSINode]](s.Cluster) {
+		registered[node.Name] = node.Value.Spec.Drivers
+	}
 	for _, use := range uses {
 		if len(use.capacities) > 0 {
 			s.checkCoverage(use, registered)
@@ -141,8 +136,8 @@ func (s *storage) checkCapacities(ctx context.Context, uses []*classUse) {
 func (s *storage) checkCoverage(use *classUse, registered map[string][]storagev1.CSINodeDriver) {
 	covered, keys := map[*object.Node]bool{}, map[string]bool{}
 	for _, capacity := range use.capacities {
-		for _, node := range s.nodes.selectedBy(capacity.Topology) {
-			covered[node] = true
+		for node := range s.Nodes.Selected(capacity.Topology) {
+			covered[node.Object] = true
 		}
 		for _, key := range topologyKeys(capacity) {
 			keys[key] = true
@@ -151,8 +146,9 @@ func (s *storage) checkCoverage(use *classUse, registered map[string][]storagev1
 	// Every node has Kubernetes' own labels, whatever runs on it.
 	maps.DeleteFunc(keys, func(key string, _ bool) bool { return strings.Contains(key, "kubernetes.io/") })
 	var missing, doubtful []string
-	for _, node := range s.nodes.all {
-		if covered[node] || !allows(use.Topologies, node) {
+	allowed := filters.Selecting(use.Topologies.Selector())
+	for _, node := range inspect.All[*object.Node](s.Cluster) {
+		if covered[node] || !allowed.Has(node) {
 			continue
 		}
 		if installed, known := registered[node.Name]; known {
@@ -183,28 +179,4 @@ func hasKeys(node *object.Node, keys map[string]bool) bool {
 		}
 	}
 	return true
-}
-
-func allows(topologies *object.Topologies, node *object.Node) bool {
-	return topologies == nil || slices.ContainsFunc(*topologies, func(term corev1.TopologySelectorTerm) bool {
-		return !slices.ContainsFunc(term.MatchLabelExpressions, func(match corev1.TopologySelectorLabelRequirement) bool {
-			return !slices.Contains(match.Values, node.Labels[match.Key])
-		})
-	})
-}
-
-// registeredDrivers is by node. It is empty for a dump, and if CSINodes cannot be listed.
-func (s *storage) registeredDrivers(ctx context.Context) map[string][]storagev1.CSINodeDriver {
-	if s.Cluster.Connection == nil {
-		return nil
-	}
-	list, err := s.client().StorageV1().CSINodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil
-	}
-	registered := map[string][]storagev1.CSINodeDriver{}
-	for _, node := range list.Items {
-		registered[node.Name] = node.Spec.Drivers
-	}
-	return registered
 }

@@ -125,7 +125,7 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 	}
 	e.checkPlaceholders(ctx)
 	e.checkFigures()
-	e.checkStorage(ctx)
+	e.checkStorage()
 	return &e.Report, nil
 }
 

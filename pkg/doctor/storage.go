@@ -1,43 +1,33 @@
 package doctor
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
+	"github.com/berth/berth/pkg/placement"
+
 	"github.com/berth/berth/internal/text"
-	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/object"
 )
 
-// maxJudged bounds the half-provisioned pods that are judged, since each takes time in proportion to the nodes.
-const maxJudged = 200
-
 // storage is an examination of the cluster's classes, claims and volumes, which needs no installation.
 type storage struct {
 	*examination
-	nodes   *nodeIndex
-	claims  map[object.Key]*object.Claim
-	volumes map[string]*object.Volume
+	*whatif.View
 	pending []*object.Pod
 }
 
-func (e *examination) checkStorage(ctx context.Context) {
+func (e *examination) checkStorage() {
 	s := &storage{
-		examination: e, nodes: indexNodes(inspect.All[*object.Node](e.Cluster)),
-		claims: map[object.Key]*object.Claim{}, volumes: map[string]*object.Volume{},
+		examination: e, View: e.Cluster.Engine.View(),
 		pending: slices.DeleteFunc(inspect.All[*object.Pod](e.Cluster), func(pod *object.Pod) bool { return pod.NodeName != "" || pod.Finished }),
-	}
-	for _, claim := range inspect.All[*object.Claim](e.Cluster) {
-		s.claims[claim.Key] = claim
-	}
-	for _, volume := range inspect.All[*object.Volume](e.Cluster) {
-		s.volumes[volume.Name] = volume
 	}
 	uses := s.classUses()
 	s.checkClasses(uses)
-	s.checkCapacities(ctx, uses)
+	s.checkCapacities(uses)
 	s.checkLost()
 	s.checkHalves()
 }
@@ -45,17 +35,17 @@ func (e *examination) checkStorage(ctx context.Context) {
 // checkLost finds claims and volumes that are tied to a node which is gone.
 func (s *storage) checkLost() {
 	var selected, bound, unused []string
-	for _, claim := range s.claims {
-		if claim.Volume == "" && claim.SelectedNode != "" && s.nodes.byName[claim.SelectedNode] == nil {
+	for _, claim := range s.Known.Claims {
+		if claim.Volume == "" && claim.SelectedNode != "" && s.Known.Nodes[state.Named(claim.SelectedNode)] == nil {
 			selected = append(selected, claim.String()+" (node "+claim.SelectedNode+")")
 		}
 	}
-	for _, volume := range s.volumes {
-		home := s.nodes.homeOf(volume)
-		if home == "" || s.nodes.byName[home] != nil {
+	for _, volume := range s.Known.Volumes {
+		home := s.Nodes.HomeOf(volume)
+		if home == "" || s.Known.Nodes[state.Named(home)] != nil {
 			continue
 		}
-		if claim := s.claims[volume.Claim]; claim != nil && claim.Volume == volume.Name {
+		if claim := s.Known.Claims[volume.Claim]; claim != nil && claim.Volume == volume.Name {
 			bound = append(bound, claim.String()+" (volume "+volume.Name+" on node "+home+")")
 		} else {
 			unused = append(unused, volume.Name+" (node "+home+")")
@@ -77,18 +67,17 @@ func (s *storage) checkLost() {
 
 // checkHalves finds pending pods that a volume ties to one node, while another of their claims is not there.
 func (s *storage) checkHalves() {
-	var split, stuck, waiting, unjudged []string
+	var split, stuck, waiting []string
 	for _, pod := range s.pending {
 		homes, unbound := s.homesOf(pod)
 		switch {
 		case len(homes) > 1:
 			split = append(split, fmt.Sprintf("%s (%s)", pod, text.Some(homes)))
-		case len(homes) == 0 || !unbound || s.nodes.byName[homes[0]] == nil:
-		case len(stuck)+len(waiting) >= maxJudged:
-			unjudged = append(unjudged, pod.String())
+		case len(homes) == 0 || !unbound || s.Known.Nodes[state.Named(homes[0])] == nil:
 		default:
-			if rejection := s.rejectionOn(homes[0], pod); rejection != nil {
-				stuck = append(stuck, fmt.Sprintf("%s (node %s: %s)", pod, homes[0], rejection.Message))
+			d := s.Demand(pod)
+			if fault := s.Check(d, &whatif.Node{ID: s.Nodes.IDOf(homes[0])}, whatif.WithHolds); fault.Reason != placement.Fits {
+				stuck = append(stuck, fmt.Sprintf("%s (node %s: %s)", pod, homes[0], fault.Message(d)))
 			} else {
 				waiting = append(waiting, fmt.Sprintf("%s (node %s)", pod, homes[0]))
 			}
@@ -101,7 +90,6 @@ func (s *storage) checkHalves() {
 		"Copy the data to one node, or delete the claim whose data you can do without.")
 	s.foundSome("provisioning", note, "these pods are half provisioned: one volume is made, and another is still to come", waiting,
 		"That is normal for a short time. If it lasts, run berth explain on the pod.")
-	s.foundSome("provisioning", note, "these pods are half provisioned too, and whether their other claims fit was not checked", unjudged, "Run berth explain on each.")
 	if lack := s.Cluster.Lack(object.KindPod, object.KindClaim, object.KindVolume); lack != "" {
 		s.found("provisioning", note, "half-provisioned pods may have been missed: "+lack, "")
 	} else if len(s.Findings) == before {
@@ -112,25 +100,16 @@ func (s *storage) checkHalves() {
 // homesOf lists the nodes that have a pod's local volumes, and reports whether it has a claim without a volume.
 func (s *storage) homesOf(pod *object.Pod) (homes []string, unbound bool) {
 	for _, volume := range pod.Volumes {
-		claim := s.claims[pod.ClaimOf(volume)]
+		claim := s.Known.Claims[pod.ClaimOf(volume)]
 		if claim == nil || claim.Volume == "" {
 			unbound = true
-		} else if v := s.volumes[claim.Volume]; v != nil {
-			if home := s.nodes.homeOf(v); home != "" && !slices.Contains(homes, home) {
+		} else if v := s.VolumeOf(claim); v != nil {
+			if home := s.Nodes.HomeOf(v); home != "" && !slices.Contains(homes, home) {
 				homes = append(homes, home)
 			}
 		}
 	}
 	return homes, unbound
-}
-
-func (s *storage) rejectionOn(node string, pod *object.Pod) *engine.Rejection {
-	for _, verdict := range s.Cluster.Engine.Explain(pod).Nodes {
-		if verdict.Node == node {
-			return verdict.Rejection
-		}
-	}
-	return nil
 }
 
 // foundSome makes a finding that lists the first few names, if there are any.

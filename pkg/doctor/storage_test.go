@@ -83,7 +83,7 @@ func TestStorageChecks(t *testing.T) {
 	} {
 		s := &settings.Settings{Snapshot: write(t, tc.snapshot)}
 		e := &examination{Options: Options{Settings: s, Cluster: must(inspect.Load(t.Context(), s))}, domain: placement.CurrentDomain}
-		e.checkStorage(t.Context())
+		e.checkStorage()
 		expect(t, name, &e.Report, tc.ok, tc.want)
 	}
 }

@@ -98,7 +98,7 @@ func (t *trial) readBound(claim *object.Claim) error {
 		return t.require(object.KindVolume)
 	}
 	t.skipLimits(claim)
-	home, nodes := homeOf(volume), slices.Collect(t.view.Nodes.Reaching(volume))
+	home, nodes := t.view.Nodes.HomeOf(volume), slices.Collect(t.view.Nodes.Reaching(volume))
 	switch {
 	case claim.Detail.Unconfirmed:
 		t.refuse(fmt.Sprintf("claim %s names volume %s, but Kubernetes has not bound the two", claim, volume),
@@ -218,8 +218,7 @@ func (t *trial) readSource(claim *object.Claim, counted bool) error {
 
 func (t *trial) readWanted(claim *object.Claim, name string, class *object.StorageClass, counted bool) error {
 	t.skipLimits(claim)
-	driver, traits := t.known.Drivers[state.Named(class.Provisioner)], drivers.Of(class, t.policy)
-	tracked := driver != nil && driver.PublishesCapacity
+	tracked, traits := t.known.TracksCapacity(class), drivers.Of(class, t.policy)
 	offered := slices.ContainsFunc(slices.Collect(maps.Values(t.known.Offered)), func(v *object.Volume) bool { return v.Class == class.Name })
 	provisioner := placement.Domain(class.Provisioner)
 	switch {

@@ -124,7 +124,7 @@ func (t *trial) untie() (steps []string) {
 // hopeless lists the claims whose local volumes keep the pod from starting for good: those on a node that is being taken out
 // of service or is down, or on another node than its largest. It lists none unless the pod would start with new ones.
 func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
-	local := slices.DeleteFunc(slices.Clone(t.ties), func(tie tie) bool { return tie.volume == nil || homeOf(tie.volume) == "" })
+	local := slices.DeleteFunc(slices.Clone(t.ties), func(tie tie) bool { return tie.volume == nil || t.view.Nodes.HomeOf(tie.volume) == "" })
 	if len(local) == 0 {
 		return nil
 	}
@@ -172,7 +172,7 @@ func (t *trial) describeLoss(claim *object.Claim) string {
 		return "claim " + claim.String()
 	}
 	loss := fmt.Sprintf("claim %s (%s in volume %s", claim, placement.FormatSize(volume.Size), volume)
-	if home := homeOf(volume); home != "" {
+	if home := t.view.Nodes.HomeOf(volume); home != "" {
 		loss += " on " + home
 	}
 	if volume.Retained {

@@ -88,15 +88,3 @@ func (s *snapshot) observe(priority int32, except *object.Pod) {
 		}
 	}
 }
-
-// homeOf is what a volume's node affinity calls the node whose disk it lies on. It is
-// empty for one that lies in a zone or a pool of nodes, or anywhere.
-func homeOf(volume *object.Volume) string {
-	required := state.RequiredLabels(volume)
-	for _, key := range slices.Sorted(maps.Keys(required)) {
-		if filters.NamesANode(key) {
-			return required[key]
-		}
-	}
-	return ""
-}

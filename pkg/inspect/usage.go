@@ -54,7 +54,7 @@ func (c *Cluster) Usage() (*UsageReport, error) {
 	if err := c.require(object.KindClaim, object.KindStorageClass, object.KindDriver); err != nil {
 		return nil, err
 	}
-	known, report := c.Engine.View().Known, &UsageReport{Usage: []namespaceUsage{}, NotChecked: c.unseenHolds()}
+	view, report := c.Engine.View(), &UsageReport{Usage: []namespaceUsage{}, NotChecked: c.unseenHolds()}
 	if c.lacks(object.KindVolume) {
 		report.NotChecked = append(report.NotChecked, c.unread("volumes without a claim", object.KindVolume))
 	}
@@ -70,21 +70,21 @@ func (c *Cluster) Usage() (*UsageReport, error) {
 	}
 	// A volume names its claim a moment before the claim names it.
 	made := map[*object.Claim]*object.Volume{}
-	for _, volume := range known.Volumes {
-		claim := known.Claims[volume.Claim]
+	for _, volume := range view.Known.Volumes {
+		claim := view.Known.Claims[volume.Claim]
 		switch {
 		case volume.ClaimUID == "":
 		case claim != nil && cmp.Or(claim.UID, volume.ClaimUID) == volume.ClaimUID && cmp.Or(claim.Volume, volume.Name) == volume.Name:
 			made[claim] = volume
-		case c.isLocal(known, volume.Class, volume):
+		case c.isLocal(view, volume.Class, volume):
 			bytes := c.takes(volume.Class, volume.Size, volume.Block)
 			count(volume.Claim.Namespace, volume.Class, diskUsage{Made: bytes, Released: bytes})
 		}
 	}
 	held := c.heldClaims()
-	for _, claim := range known.Claims {
-		class, volume := c.Engine.DiskOf(&claim.ClaimSpec).StorageClass, cmp.Or(made[claim], known.Volumes[state.Named(claim.Volume)])
-		if c.isLocal(known, class, volume) {
+	for _, claim := range view.Known.Claims {
+		class, volume := c.Engine.DiskOf(&claim.ClaimSpec).StorageClass, cmp.Or(made[claim], view.Known.Volumes[state.Named(claim.Volume)])
+		if c.isLocal(view, class, volume) {
 			count(claim.Namespace, class, c.usageOf(claim, class, volume, held[claim.Key]))
 		}
 	}
@@ -107,12 +107,12 @@ func (c *Cluster) heldClaims() map[object.Key]bool {
 }
 
 // isLocal reports whether a claim of the class, whose volume may be nil, lies on a node's own disk.
-func (c *Cluster) isLocal(known *state.Objects, className string, volume *object.Volume) bool {
-	if class := known.Classes[state.Named(className)]; class != nil &&
+func (c *Cluster) isLocal(view *whatif.View, className string, volume *object.Volume) bool {
+	if class := view.Known.Classes[state.Named(className)]; class != nil &&
 		(class.Provisioner == whatif.NoProvisioner && volume == nil || drivers.Of(class, c.policy).Local || c.Engine.DiskOf(&object.ClaimSpec{Class: &className}).Counted) {
 		return true
 	}
-	return volume != nil && homeOf(volume) != ""
+	return volume != nil && view.Nodes.HomeOf(volume) != ""
 }
 
 func (c *Cluster) takes(class string, size uint64, block bool) uint64 {

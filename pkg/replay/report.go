@@ -17,7 +17,6 @@ const (
 	shownDifferences = 10
 	shownChanges     = 3
 	shownNodes       = 10
-	progressInterval = 250 * time.Millisecond
 )
 
 // A Command runs a recording for a person or a script.
@@ -41,10 +40,7 @@ func (c Command) Run(ctx context.Context, path string) (same bool, err error) {
 		}
 		defer file.Close()
 	}
-	in := &progress{file: file, shown: time.Now()}
-	if text.IsTerminal(c.Status) {
-		in.terminal = c.Status
-	}
+	in := progress{file, text.NewProgress(c.Status, time.Now), new(0)}
 	out, status, lines := text.NewPrinter(c.Out), text.NewPrinter(c.Status), json.NewEncoder(c.Out)
 	// The first differences wait for the outcomes, which are known only at the end.
 	var first []difference
@@ -52,18 +48,18 @@ func (c Command) Run(ctx context.Context, path string) (same bool, err error) {
 		settings: c.Settings,
 		to:       c.To,
 		warn: func(warning string) {
-			in.clear()
+			in.Clear()
 			status.Line(0, text.Yellow, "Warning: "+warning)
 		},
 		differ: func(d difference) {
-			if in.clear(); c.JSON {
+			if in.Clear(); c.JSON {
 				_ = lines.Encode(d) // The summary's write reports a closed output.
 			} else if len(first) < shownDifferences {
 				first = append(first, d)
 			}
 		},
 	})
-	in.clear()
+	in.Clear()
 	switch {
 	case err != nil:
 		return false, fmt.Errorf("%q: %w", path, err)
@@ -127,29 +123,13 @@ func (s summary) print(p *text.Printer, first []difference) {
 // progress shows on a terminal how much of a file has been read.
 type progress struct {
 	file *os.File
-	// terminal is nil if nothing is to be shown.
-	terminal io.Writer
-	read     int64
-	shown    time.Time
-	visible  bool
+	*text.Progress
+	read *int
 }
 
-func (p *progress) Read(buffer []byte) (int, error) {
+func (p progress) Read(buffer []byte) (int, error) {
 	n, err := p.file.Read(buffer)
-	if p.read += int64(n); p.terminal != nil && time.Since(p.shown) >= progressInterval {
-		line := fmt.Sprintf("replayed %d MiB", p.read>>20)
-		if info, err := p.file.Stat(); err == nil && info.Size() >= p.read && p.read > 0 {
-			line += fmt.Sprintf(" (%d%%)", 100*p.read/info.Size())
-		}
-		_, _ = io.WriteString(p.terminal, "\r\x1b[K"+line)
-		p.shown, p.visible = time.Now(), true
-	}
+	*p.read += n
+	p.Show("MiB replayed", *p.read>>20)
 	return n, err
-}
-
-func (p *progress) clear() {
-	if p.visible {
-		_, _ = io.WriteString(p.terminal, "\r\x1b[K")
-		p.visible = false
-	}
 }

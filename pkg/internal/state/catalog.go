@@ -70,8 +70,7 @@ func NewCatalog(policy placement.Policy, known *Objects) Catalog {
 		if sc.Default {
 			c.defaultClass = sc.Name
 		}
-		class, shared, driver := Class{Traits: drivers.Of(sc, policy)}, policy.Pools[sc.Name], known.Drivers[Named(sc.Provisioner)]
-		publishes := driver != nil && driver.PublishesCapacity
+		class, shared, publishes := Class{Traits: drivers.Of(sc, policy)}, policy.Pools[sc.Name], known.TracksCapacity(sc)
 		switch {
 		case sc.Provisioner == string(policy.Domain()):
 			if class.DeviceClass = cmp.Or(sc.DeviceClass, placement.DefaultClass); shared != "" {

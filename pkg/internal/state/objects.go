@@ -151,3 +151,9 @@ func (s *Objects) All() iter.Seq[object.Object] {
 
 // Failing reports whether the objects of a kind may be out of date.
 func (s *Objects) Failing(kind object.Kind) bool { return s.Outages[Named(string(kind))] != nil }
+
+// TracksCapacity reports whether kube-scheduler demands a CSIStorageCapacity for the class.
+func (s *Objects) TracksCapacity(class *object.StorageClass) bool {
+	driver := s.Drivers[Named(class.Provisioner)]
+	return driver != nil && driver.PublishesCapacity
+}

@@ -137,8 +137,8 @@ func (t *Nodes) withLabel(key, value string) []*Node {
 	return t.labelled[key][value]
 }
 
-// RequiredLabels has labels that every node has which can reach the volume.
-func RequiredLabels(v *object.Volume) map[string]string {
+// requiredLabels has labels that every node has which can reach the volume.
+func requiredLabels(v *object.Volume) map[string]string {
 	required := map[string]string{}
 	if affinity := v.NodeAffinity(); affinity != nil && len(affinity.NodeSelectorTerms) == 1 {
 		for _, match := range affinity.NodeSelectorTerms[0].MatchExpressions {
@@ -156,7 +156,7 @@ func (t *Nodes) NodeOf(v *object.Volume) string {
 		return v.Node
 	}
 	// A driver with several topology keys has the node's own among them.
-	required := RequiredLabels(v)
+	required := requiredLabels(v)
 	for _, key := range slices.Sorted(maps.Keys(required)) {
 		if nodes := t.withLabel(key, required[key]); len(nodes) == 1 {
 			return nodes[0].Name
@@ -165,10 +165,30 @@ func (t *Nodes) NodeOf(v *object.Volume) string {
 	return ""
 }
 
+// HomeOf is the node whose own disk has a volume. It may be gone, and is then named as in the volume's
+// node affinity. It is empty for a volume that lies in a zone or a pool of nodes, or anywhere.
+func (t *Nodes) HomeOf(v *object.Volume) string {
+	affinity := v.NodeAffinity()
+	if v.Node != "" || affinity == nil || len(affinity.NodeSelectorTerms) != 1 {
+		return v.Node
+	}
+	term := affinity.NodeSelectorTerms[0]
+	for _, match := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+		if match.Operator != corev1.NodeSelectorOpIn || len(match.Values) != 1 || !filters.NamesANode(match.Key) {
+			continue
+		}
+		if nodes := t.withLabel(match.Key, match.Values[0]); len(nodes) > 0 {
+			return nodes[0].Name
+		}
+		return match.Values[0]
+	}
+	return ""
+}
+
 // Reaching yields each node that can reach a volume.
 func (t *Nodes) Reaching(v *object.Volume) iter.Seq[*Node] {
 	if v.Node == "" {
-		return t.matching(RequiredLabels(v), filters.Selecting(v.NodeAffinity()).Has)
+		return t.matching(requiredLabels(v), filters.Selecting(v.NodeAffinity()).Has)
 	}
 	return func(yield func(*Node) bool) {
 		if n := t.byName[v.Node]; n != nil && n.Object != nil {

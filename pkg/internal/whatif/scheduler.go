@@ -135,7 +135,7 @@ func (v *View) supplyOf(class *object.StorageClass) *supply {
 	}
 	s = &supply{allowed: filters.Selecting(class.Topologies.Selector())}
 	v.scheduler.supplies[class.Name] = s
-	if driver := v.Known.Drivers[state.Named(class.Provisioner)]; driver == nil || !driver.PublishesCapacity {
+	if !v.Known.TracksCapacity(class) {
 		return s
 	}
 	s.largest = map[int]uint64{}
