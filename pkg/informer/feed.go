@@ -131,10 +131,7 @@ func (f *feed) step(ctx context.Context) error {
 func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) {
 	for size := 0; len(updates) > 0 && (size < batchBytes || updates[0].data == ""); updates = updates[1:] {
 		u := updates[0]
-		var data []byte
-		if u.data != "" {
-			data = []byte(u.data)
-		}
+		data := unpack(u.data)
 		if u.eventType == events.Heartbeat {
 			f.lastHeartbeat.Mark()
 			batch = append(batch, f.heartbeat(f.election.Standing()))

@@ -21,7 +21,7 @@ func expectChanges(t *testing.T, m *mirror, want ...string) {
 	updates, continuous := m.takeChanges()
 	var got []string
 	for _, u := range updates {
-		got = append(got, fmt.Sprintf("%s %s", u.eventType[len("local.berth.object."):], u.data))
+		got = append(got, fmt.Sprintf("%s %s", u.eventType[len("local.berth.object."):], unpack(u.data)))
 	}
 	if diff := cmp.Diff(want, got); diff != "" || !continuous {
 		t.Errorf("continuous %v (-want +got):\n%s", continuous, diff)

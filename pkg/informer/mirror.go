@@ -52,7 +52,7 @@ type stored struct {
 // A sighting is an object as a list or a watch shows it.
 type sighting struct {
 	key, uid string
-	// data is the trimmed JSON, or nil if the object bears on no decision.
+	// data is the trimmed JSON, packed, or nil if the object bears on no decision.
 	data    []byte
 	deleted bool
 	// urgent is unset if the change can wait for the feed's next tick, and share a request with others.
@@ -62,7 +62,7 @@ type sighting struct {
 // An update is an event before it has its place in a stream.
 type update struct {
 	eventType string
-	// data is JSON, or empty.
+	// data is JSON, which may be packed, or empty.
 	data string
 }
 
