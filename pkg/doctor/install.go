@@ -68,7 +68,7 @@ func (e *examination) adoptSettings(ctx context.Context, installation installed.
 	adopted, err := installation.Load(ctx, *e.Sources)
 	if err != nil {
 		e.found("settings", problem, err.Error(), "Correct them: berth does not start with these.")
-		return nil //nolint:nilerr // It is a finding.
+		return nil
 	}
 	e.found("settings", passed, "read from ConfigMap "+installation.String(), "")
 	for _, warning := range adopted.Warnings {

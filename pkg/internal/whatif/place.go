@@ -70,7 +70,8 @@ func (v *View) Fill(d *Demand, id int) (count int) {
 		if d.matchedVolumes() != nil {
 			step = 1
 		}
-		for ; step > 1 && !v.fitsAfter(d, id, step-1); step /= 2 {
+		for step > 1 && !v.fitsAfter(d, id, step-1) {
+			step /= 2
 		}
 		v.Assume(d, id, step)
 		count, step = count+step, 2*step
