@@ -1,9 +1,12 @@
 package filters
 
-import "github.com/berth/berth/pkg/object"
+import (
+	"github.com/berth/berth/pkg/internal/eligibility"
+	"github.com/berth/berth/pkg/object"
+)
 
 // A Rule is one condition that a node must meet. The commands' JSON has its text.
-type Rule string
+type Rule = eligibility.Rule
 
 // The rules, each with the Subject of its Failure.
 const (
