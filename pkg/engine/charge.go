@@ -117,7 +117,7 @@ func (e *Engine) volumeChanged(before, after *object.Volume) {
 	switch {
 	case before == after:
 		return
-	case after == nil && before.Retained:
+	case after == nil && (before.Retained || e.outlivedItsNode(before)):
 		e.ledger.Forget(volumeID(before))
 	case after == nil:
 		e.ledger.Release(volumeID(before))
@@ -134,6 +134,12 @@ func (e *Engine) volumeChanged(before, after *object.Volume) {
 	if e.charge(id, claim, after, claim != nil && claim.Volume == "") && claim != nil {
 		e.ledger.Settle(claim.Key)
 	}
+}
+
+// outlivedItsNode reports a volume whose node has been remade under its name, most likely with an empty disk.
+func (e *Engine) outlivedItsNode(volume *object.Volume) bool {
+	node := e.known.Nodes[state.Named(e.nodes.NodeOf(volume))]
+	return node != nil && !volume.Sized.IsZero() && volume.Sized.Before(node.Created)
 }
 
 // charge counts one volume by its claim and its PersistentVolume, of which one may be nil.

@@ -15,14 +15,12 @@ const lvm = "local.csi.openebs.io"
 
 // beginOpenEBS has the nodes a and b, on each of which the classes publish 100.
 func beginOpenEBS(t *testing.T, classes ...object.StorageClass) *scenario {
-	config := defaults()
-	config.PolledCapacityLag = 3 * time.Minute
 	objects := []object.Object{nodeWith("a", nil), nodeWith("b", nil), &object.Driver{Key: state.Named(lvm), PublishesCapacity: true}}
 	for _, class := range classes {
 		class.Provisioner, class.WaitForFirstConsumer = lvm, true
 		objects = append(objects, &class, capacityOn(class.Name, "a", 100), capacityOn(class.Name, "b", 100))
 	}
-	return begin(t, config, objects...)
+	return begin(t, slowFigures(), objects...)
 }
 
 func TestOpenEBSClasses(t *testing.T) {

@@ -18,6 +18,12 @@ func defaults() Config {
 	return Config{Mode: Live, Policy: placement.Policy{DefaultDivisor: 1, Scoring: placement.Log2, CapacityLag: 10 * time.Second}}
 }
 
+func slowFigures() Config {
+	config := defaults()
+	config.PolledCapacityLag = 3 * time.Minute
+	return config
+}
+
 func key(name string) object.Key { return object.Key{Namespace: "default", Name: name} }
 
 func topolvmClass(name, deviceClass string) *object.StorageClass {
@@ -104,8 +110,13 @@ func (s *scenario) remove(objects ...object.Object) {
 
 // pass moves the clock, with the feed alive.
 func (s *scenario) pass(d time.Duration) {
-	s.now = s.now.Add(d)
-	s.Apply(Change{Op: Heartbeat})
+	for end := s.now.Add(d); ; {
+		s.now = s.now.Add(min(time.Second, end.Sub(s.now)))
+		s.Apply(Change{Op: Heartbeat})
+		if !s.now.Before(end) {
+			return
+		}
+	}
 }
 
 // pending adds a pod and its one claim of 10 GiB, both of the given name.

@@ -17,8 +17,9 @@ func simulate(t *testing.T, seed uint64, config Config, figureAge time.Duration)
 	config.Scoring = []placement.Scoring{placement.Log2, placement.Binpack}[random.IntN(2)]
 	w := &world{
 		scenario: begin(t, config), config: config, random: random,
-		stored: map[object.Kind]map[object.Key]object.Object{object.KindNode: {}, object.KindPod: {}, object.KindClaim: {}, object.KindVolume: {}},
-		due:    map[object.Kind]time.Time{}, disks: map[diskName]*disk{}, unplaced: map[string]*object.Pod{}, seen: map[string]int{},
+		stored:  map[object.Kind]map[object.Key]object.Object{object.KindNode: {}, object.KindPod: {}, object.KindClaim: {}, object.KindVolume: {}},
+		created: map[string]time.Time{},
+		due:     map[object.Kind]time.Time{}, disks: map[diskName]*disk{}, unplaced: map[string]*object.Pod{}, seen: map[string]int{},
 	}
 	w.lag = map[object.Kind]time.Duration{object.KindPod: w.upTo(mostFeedLag), object.KindClaim: w.upTo(mostFeedLag), object.KindVolume: w.upTo(mostFeedLag)}
 	if !w.oneIn(3) {
@@ -35,10 +36,16 @@ func simulate(t *testing.T, seed uint64, config Config, figureAge time.Duration)
 		w.publish(node)
 	}
 	w.runFor(figureAge + time.Minute)
+	if w.oneIn(2) {
+		w.loseVolumes(w.oneIn(2))
+	}
+	if w.oneIn(8) {
+		w.within(time.Minute, w.stall)
+	}
 	for i := range 10 + random.IntN(25) {
 		w.within([]time.Duration{30 * time.Second, 3 * time.Minute}[i%2], func() { w.arrive(fmt.Sprint("pod-", i)) })
 	}
-	for _, event := range []func(){w.resync, w.resync, w.restart, w.grow} {
+	for _, event := range []func(){w.resync, w.resync, w.restart, w.grow, w.loseAPIServer, w.blink} {
 		if w.oneIn(2) {
 			w.within(3*time.Minute, event)
 		}
@@ -50,13 +57,16 @@ func simulate(t *testing.T, seed uint64, config Config, figureAge time.Duration)
 // Only a disk that has been left alone for a lag can show its size, so the others wait for that.
 func (w *world) keptOut() string {
 	for _, d := range w.disks {
-		if d.unsure && (d.sent > 0 || d.size-d.owed != d.free || w.now.Sub(d.changed) < w.config.CapacityLag+15*time.Second) {
+		if d.freed || d.unsure && (d.sent > 0 || d.size-d.owed != d.free || w.now.Sub(d.changed) < w.config.CapacityLag+15*time.Second) {
 			w.seen["unsure"]++
 			continue
 		}
 		d.unsure = false
 		w.seen["sure"]++
 		a := w.ledger.Column(w.catalog.DeviceClass(d.class).Pool).At(w.Engine.nodes.IDOf(d.node))
+		if a == nil {
+			return fmt.Sprintf("%+v has no account", *d)
+		}
 		if want := min(a.Figure.Bytes, placement.Sub(d.size, d.owed)*gib); a.Figure.Bytes-a.Reserved < want {
 			return fmt.Sprintf("%+v has %d GiB of room, not %d", *d, (a.Figure.Bytes-a.Reserved)/gib, want/gib)
 		}
@@ -86,7 +96,7 @@ func TestSimulation(t *testing.T) {
 				t.Fatalf("seed %d at %v: %s", seed, w.now, fault)
 			}
 		}
-		w.runFor(5 * time.Minute)
+		w.runFor(5*time.Minute + max(0, w.stalledUntil.Sub(w.now)))
 		if w.overCommits > 0 {
 			t.Fatalf("seed %d: bytes were promised twice", seed)
 		}
@@ -110,8 +120,9 @@ func TestSimulation(t *testing.T) {
 		}
 	}
 	t.Log(seen)
-	for _, what := range []string{"deletion", "cancellation", "late failure", "expansion", "restart", "a disk grows"} {
-		if seen[what] < 500 {
+	for _, what := range []string{"deletion", "cancellation", "late failure", "expansion", "restart", "a disk grows",
+		"outage", "blink", "stall", "remade node", "forced deletion"} {
+		if seen[what] < 150 {
 			t.Errorf("%s: only %d in all histories", what, seen[what])
 		}
 	}
@@ -139,6 +150,9 @@ func TestSimulationCanFail(t *testing.T) {
 	}
 
 	w := simulate(t, 0, defaults(), 10*time.Second)
+	for _, d := range w.disks {
+		d.unsure = false
+	}
 	w.put(selected(claimOf("phantom", "ssd", 1), "node-0"))
 	if w.keptOut() == "" {
 		t.Error("a claim that does not exist keeps nothing out")

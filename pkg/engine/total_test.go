@@ -29,8 +29,6 @@ func TestRoomWhileAVolumeIsMade(t *testing.T) {
 		"and its volume comes and goes":  {func(s *scenario) { s.remove(claim, volumeOf(claim, "a", s.now)) }, 100},
 		"it is remade under its name":    {func(s *scenario) { s.put(selected(remade, "a")) }, 70},
 		"a deletion names another node":  {func(s *scenario) { s.remove(selected(second, "a")) }, 80},
-		"nothing is made for 9 minutes":  {func(s *scenario) { s.pass(9 * time.Minute) }, 90},
-		"nothing is made for 10 minutes": {func(s *scenario) { s.pass(10 * time.Minute); s.put(selected(claim, "a")) }, 100},
 		"the node goes and comes":        {func(s *scenario) { s.remove(ssd("a", 0)); s.put(ssd("a", 100)) }, 90},
 		"all of it happens in a resync":  {func(s *scenario) { s.sync(ssd("a", 90), bound(claim, "a")) }, 90},
 		"an old claim is first seen":     {func(s *scenario) { s.put(bound(claimOf("old", "ssd", 50), "a")) }, 90},
@@ -62,7 +60,8 @@ func TestRoomBesideAnOldVolume(t *testing.T) {
 		steps func(*scenario)
 		room  uint64
 	}{
-		"it is swapped within one figure": {func(s *scenario) { s.remove(claim, volume); s.provision(next) }, 50},
+		"it is swapped within one figure": {func(s *scenario) { s.remove(claim, volume); s.provision(next) }, 0},
+		"and a lag has passed":            {func(s *scenario) { s.remove(claim, volume); s.provision(next); s.pass(10 * time.Second) }, 50},
 		"its claim goes, and it stays":    {func(s *scenario) { s.remove(claim); s.provision(next) }, 0},
 		"the figure rises first": {func(s *scenario) {
 			s.put(ssd("a", 100))

@@ -59,7 +59,7 @@ func (w *waker) notice(c cause) {
 
 func (e *Engine) noticeLedger() {
 	news := e.ledger.TakeNews()
-	if news.RoomGrew {
+	if !news.Grew.Empty() {
 		e.notice(roomGrew)
 	}
 	if news.HoldEnded {

@@ -109,6 +109,7 @@ func TestWakeNeedsRoomAndAPendingStoragePod(t *testing.T) {
 	step("a node arrives", true, ssd("b", 1))
 	step("a claim gets a node", false, selected(claimOf("other", "ssd", 1), "a"))
 	step("it loses the node", true, claimOf("other", "ssd", 1))
-	s.pass(time.Minute)
+	s.now = s.now.Add(time.Minute)
+	s.pass(0)
 	step("the feed was stale", true)
 }

@@ -33,8 +33,11 @@ type world struct {
 	// publishDelay bounds how long a node takes to measure a change.
 	publishDelay time.Duration
 
-	nodes []string
-	disks map[diskName]*disk
+	nodes   []string
+	created map[string]time.Time
+	// stalledUntil is when the provisioner goes on, and forcedAt when volumes were deleted by force.
+	stalledUntil, forcedAt time.Time
+	disks                  map[diskName]*disk
 	// busy is set while a scheduling cycle waits on berth, and paused while berth changes hands.
 	busy, paused bool
 	unplaced     map[string]*object.Pod
@@ -55,6 +58,9 @@ type disk struct {
 	changed time.Time
 	// unsure is set from an event that hides the disk's size, until the figure has had time to show it.
 	unsure bool
+	// published is the last figure, and freed is set if a volume has gone since.
+	published uint64
+	freed     bool
 }
 
 type step struct {
@@ -84,7 +90,7 @@ func (w *world) runFor(d time.Duration) {
 		w.pass(next.at.Sub(w.now))
 		next.do()
 	}
-	w.pass(end.Sub(w.now))
+	w.pass(max(0, end.Sub(w.now)))
 }
 
 func (w *world) write(op Op, o object.Object) {
@@ -130,7 +136,16 @@ func (w *world) restart() {
 }
 
 func (w *world) publish(node string) {
-	w.write(Put, nodeWith(node, map[string]uint64{"ssd": w.disks[diskName{node, "ssd"}].free, "hdd": w.disks[diskName{node, "hdd"}].free}))
+	figures := map[string]uint64{}
+	for _, class := range []string{"ssd", "hdd"} {
+		d := w.disks[diskName{node, class}]
+		// A deletion that no rise shows looks like one by force.
+		d.unsure = d.unsure || d.freed && d.free <= d.published
+		d.published, d.freed, figures[class] = d.free, false, d.free
+	}
+	n := nodeWith(node, figures)
+	n.Created = w.created[node]
+	w.write(Put, n)
 }
 
 func (w *world) setFree(d *disk, free uint64) {
@@ -158,7 +173,11 @@ func (w *world) forgive(d *disk, gibs uint64, extra time.Duration) {
 }
 
 func (w *world) grow() {
-	d, gibs := w.disks[diskName{w.nodes[w.random.IntN(len(w.nodes))], "ssd"}], w.random.Uint64N(30)
+	if w.now.Sub(w.forcedAt) < w.config.CapacityLag+mostFeedLag {
+		w.after(time.Minute, w.grow) // It could pass for the freeing of those volumes. docs/ledger.md has that limit.
+		return
+	}
+	d, gibs := w.disks[diskName{w.someNode(), "ssd"}], w.random.Uint64N(30)
 	d.size, d.unsure = d.size+gibs, true
 	w.setFree(d, d.free+gibs)
 	w.seen["a disk grows"]++
@@ -232,7 +251,7 @@ func (w *world) provision(pod *object.Pod, claim *object.Claim, d *disk) {
 		return
 	}
 	w.write(Put, selected(claim, d.node))
-	w.within([]time.Duration{0, time.Second, 15 * time.Second}[w.random.IntN(3)], func() {
+	w.within([]time.Duration{0, time.Second, 15 * time.Second}[w.random.IntN(3)], w.unlessStalled(claim, d, func() {
 		if len(pod.Volumes) == 1 && !deleted() && w.oneIn(15) {
 			w.seen["late failure"]++
 			d.sent, d.unsure = d.sent-gibs, true
@@ -243,7 +262,7 @@ func (w *world) provision(pod *object.Pod, claim *object.Claim, d *disk) {
 		} else if w.take(d, gibs) {
 			w.within([]time.Duration{time.Second, 8 * time.Second}[w.random.IntN(2)], func() { w.bind(pod, claim, d) })
 		}
-	})
+	}))
 }
 
 func (w *world) bind(pod *object.Pod, claim *object.Claim, d *disk) {
@@ -303,7 +322,10 @@ func (w *world) expand(name string, d *disk) {
 }
 
 func (w *world) figureOf(d *disk) uint64 {
-	return w.ledger.Column(w.catalog.DeviceClass(d.class).Pool).At(w.Engine.nodes.IDOf(d.node)).Figure.Bytes
+	if a := w.ledger.Column(w.catalog.DeviceClass(d.class).Pool).At(w.Engine.nodes.IDOf(d.node)); a != nil {
+		return a.Figure.Bytes
+	}
+	return 0
 }
 
 func (w *world) depart(pod *object.Pod) {
@@ -325,15 +347,17 @@ func (w *world) depart(pod *object.Pod) {
 func (w *world) reclaim(volume *object.Volume, d *disk) {
 	w.within(2*time.Second, func() {
 		w.setFree(d, d.free+volume.Size/gib)
+		d.freed = true
 		w.within(time.Second, func() {
 			w.write(Delete, volume)
 			stream, overtakes := w.stream, !w.due[object.KindClaim].Before(w.due[object.KindVolume])
 			w.at(w.due[object.KindVolume], func() {
 				// If berth hears of the claim last, or of the volume not at all, it waits for one that has come and gone.
 				if overtakes || stream != w.stream {
-					w.forgive(d, volume.Size/gib, cancelledLife)
+					d.unsure = true
+					w.forgive(d, volume.Size/gib, cancelledLife+w.config.CapacityLag)
 				} else {
-					w.forgive(d, volume.Size/gib, 0)
+					w.forgive(d, volume.Size/gib, w.config.CapacityLag)
 				}
 			})
 		})

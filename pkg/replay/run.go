@@ -106,8 +106,11 @@ type run struct {
 	warn   func(string)
 	// begun is set once a sync has begun, syncing until it ends.
 	begun, syncing bool
-	request        extender.Request
-	tally          *tally
+	// beats is set once the recording has had a heartbeat of its own. last is the time of its latest event.
+	beats   bool
+	last    time.Time
+	request extender.Request
+	tally   *tally
 	// file is the source of the last settings event. Each recorded file has its own.
 	file string
 }
@@ -115,6 +118,9 @@ type run struct {
 func (r *run) step(ctx context.Context, l line) error {
 	r.Events++
 	if !l.time.IsZero() {
+		if err := r.beatUpTo(ctx, l); err != nil {
+			return err
+		}
 		if err := r.player.advance(ctx, l.time); err != nil {
 			return err
 		}
@@ -139,9 +145,12 @@ func (r *run) step(ctx context.Context, l line) error {
 	case err != nil:
 	case change.Op == engine.End && !r.syncing:
 		err = fmt.Errorf("%s without %s", events.SyncEnd, events.SyncBegin)
+	case change.Op == engine.Heartbeat:
+		r.beats = true
+		err = r.standIn(ctx, l)
 	case change.Op == engine.Begin || change.Op == engine.End:
 		r.begun, r.syncing = true, change.Op == engine.Begin
-	case change.Op != engine.Heartbeat && change.Object == nil:
+	case change.Object == nil:
 		r.warn(fmt.Sprintf("line %d: berth has no use for an object of this kind", l.number))
 	default:
 		err = r.standIn(ctx, l)
@@ -150,6 +159,20 @@ func (r *run) step(ctx context.Context, l line) error {
 		return err
 	}
 	return r.player.feed(ctx, change, l.Data)
+}
+
+// beatUpTo keeps the feed of a hand-written recording alive between its events, as a pause would be taken for an outage.
+func (r *run) beatUpTo(ctx context.Context, l line) error {
+	const longestLag = 10 * time.Minute
+	at := slices.MaxFunc([]time.Time{r.last, l.time.Add(-2 * longestLag)}, time.Time.Compare)
+	standsIn := l.Source == "" && r.begun && !r.beats && !r.syncing && !r.last.IsZero()
+	r.last = l.time
+	for at = at.Add(events.HeartbeatInterval); standsIn && at.Before(l.time); at = at.Add(events.HeartbeatInterval) {
+		if err := cmp.Or(r.player.advance(ctx, at), r.player.feed(ctx, engine.Change{Op: engine.Heartbeat}, nil)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // standIn plays the sidecar's part around a hand-written event, which is one

@@ -68,22 +68,25 @@ func (l *Ledger) Publish(n *state.Node, published map[state.Pool]state.Publicati
 	if n.Object == nil {
 		l.forgetNode(n.ID)
 	}
+	for _, a := range l.accounts[n] {
+		a.followNode(n.Object)
+	}
 }
 
 func (l *Ledger) publish(a *Account, next state.Publication) {
 	last := a.published
 	if !maps.Equal(next.Maxima, a.Maxima) || next.Figure.State > last.State {
-		l.news.RoomGrew = true
+		l.news.Grew.Add(a.node.ID)
 	}
-	a.Maxima, a.Annotated = next.Maxima, next.Annotated
-	if next.Figure == last {
+	resized := next.Size != a.Size || next.Unmeasured != a.Unmeasured
+	if resized || last.Absurd() && next.Figure != last {
+		a.forgetTotal()
+	}
+	a.Maxima, a.Annotated, a.Size, a.Unmeasured = next.Maxima, next.Annotated, next.Size, next.Unmeasured
+	if next.Figure == last && !resized {
 		return
 	}
-	if a.published = next.Figure; next.Figure.State != placement.Known || last.Absurd() {
-		a.forgetTotal()
-	} else if last.Bytes > next.Figure.Bytes {
-		a.history.add(step{at: l.now, figure: last.Bytes})
-	}
+	l.followFigure(a, next.Figure)
 	for _, c := range a.open {
 		l.apply(c, l.now, false) // It may have been too large for the last figure.
 	}
@@ -111,7 +114,7 @@ func (l *Ledger) openPlace(node string, pool state.Pool) *Account {
 		c.pages[n.ID/64] = new([64]Account)
 	}
 	a := &c.pages[n.ID/64][n.ID%64]
-	a.balance, l.accounts[n] = &balance{node: n, column: c}, append(l.accounts[n], a)
+	a.balance, l.accounts[n] = &balance{node: n, column: c, ceiling: noCeiling}, append(l.accounts[n], a)
 	c.used++
 	l.touch(a)
 	return a

@@ -47,9 +47,12 @@ type charge struct {
 	sizes   Sizes
 	// claimed and made are what the account counts. They fall short of sizes for a claim that is too large or has run out.
 	claimed, made uint64
-	madeAt        time.Time
-	// until is when the bytes that are not made run out. It is zero if there are none, or they have.
+	// since is when its size was last asked for, and is zero for a volume that was there from the start.
+	since, madeAt, deletedAt time.Time
+	// until is when the bytes of a volume that is being deleted run out. It is zero if all bytes are made, or have run out.
 	until time.Time
+	// unproven is set while the bytes that are not made may never be.
+	unproven bool
 	// orphaned is set if the claim is gone, and no PersistentVolume will say when the volume is.
 	orphaned bool
 	// byDefault is set if it came to its account through state.DefaultPool.
@@ -76,7 +79,7 @@ func (l *Ledger) Charge(id ID, use Use) {
 	}
 	if c == nil {
 		shown := !use.Since.After(l.shownBy(a))
-		if shown && sizes.Made == 0 && sizes.Provisioned > 0 {
+		if shown && sizes.Made == 0 && sizes.Provisioned > 0 && !a.Unmeasured {
 			return // It is being deleted, and the figure will say when it is gone.
 		}
 		c = &charge{id: id, account: a}
@@ -91,7 +94,10 @@ func (l *Ledger) Charge(id ID, use Use) {
 	}
 	c.volume, c.byDefault = use.Volume, use.Pool == state.DefaultPool
 	if sizes != c.sizes || c.orphaned {
-		c.sizes, c.orphaned, c.until = sizes, false, l.now.Add(unmadeLife)
+		if sizes.Wanted > max(c.sizes.Wanted, c.made) {
+			c.since = l.now
+		}
+		c.sizes, c.orphaned, c.unproven, c.until = sizes, false, false, l.now.Add(deletionLife)
 		l.apply(c, madeAt, use.Passed)
 	}
 }
@@ -162,7 +168,8 @@ func latest(a, b time.Time) time.Time {
 // MarkDeleting follows the deletion of a volume's claim. The bytes stay claimed until Release.
 func (l *Ledger) MarkDeleting(id ID) {
 	if c := l.charges[id]; c != nil {
-		c.sizes, c.until = Sizes{Wanted: c.claimed, Provisioned: min(c.sizes.Provisioned, c.claimed)}, l.now.Add(unmadeLife)
+		c.sizes, c.until = Sizes{Wanted: c.claimed, Provisioned: min(c.sizes.Provisioned, c.claimed)}, l.now.Add(deletionLife)
+		c.deletedAt = l.now
 		l.apply(c, l.now, false)
 	}
 }
@@ -180,25 +187,28 @@ func (l *Ledger) ReleaseAfter(id ID, life time.Duration) {
 	}
 }
 
-// Release ends the charge of a volume that is gone from the disk.
+// Release ends the charge of a volume that is said to be gone from the disk.
 func (l *Ledger) Release(id ID) {
-	c := l.charges[id]
-	if c == nil {
-		return
+	if c := l.charges[id]; c != nil {
+		l.awaitFreeing(c)
+		l.drop(c)
 	}
+}
+
+func (l *Ledger) drop(c *charge) {
 	l.count(c, 0, 0, l.now)
 	if a := c.account; c.open {
 		a.open = slices.DeleteFunc(a.open, func(other *charge) bool { return other == c })
 	}
 	c.account.charges--
-	delete(l.charges, id)
+	delete(l.charges, c.id)
 }
 
 // Forget ends the charge of a volume that may still be on the disk. Its bytes leave the total, so no room appears.
 func (l *Ledger) Forget(id ID) {
 	if c := l.charges[id]; c != nil {
-		c.account.writeOff(c.made)
-		l.Release(id)
+		c.account.writeOff(max(c.made, min(c.claimed, c.sizes.Provisioned)))
+		l.drop(c)
 	}
 }
 
@@ -215,14 +225,18 @@ func (l *Ledger) Rename(from, to ID) {
 	}
 }
 
+// expireCharges leaves the claims that still want a volume: a provisioner that has stalled may go on at any time.
 func (l *Ledger) expireCharges(a *Account) {
 	for _, c := range slices.Clone(a.open) {
 		switch {
 		case c.until.IsZero() || l.now.Before(c.until):
 		case c.orphaned:
+			if c.madeAt.IsZero() && !c.since.IsZero() {
+				l.cancelledAt[c.id.Namespace] = l.now
+			}
 			l.Release(c.id)
-		default:
-			// Nobody knows whether these bytes are taken. If they are not, the figure will raise the total again.
+		case c.sizes.Made == 0 && c.sizes.Provisioned > 0 && !a.Unmeasured:
+			// Nobody knows whether the volume is gone. If it is, the figure will raise the total again.
 			a.writeOff(c.claimed - c.made)
 			l.count(c, c.made, c.made, l.now)
 			c.until = time.Time{}

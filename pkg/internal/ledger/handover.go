@@ -27,7 +27,8 @@ type handedHold struct {
 type handedTotal struct {
 	Node int `json:"node"`
 	savedPool
-	Total uint64 `json:"total"`
+	Total   uint64 `json:"total"`
+	Ceiling uint64 `json:"ceiling,omitempty"`
 }
 
 // HandOver shares nothing that changes with the ledger.
@@ -35,7 +36,7 @@ func (l *Ledger) HandOver() Handover {
 	h := Handover{Now: l.now, Nodes: l.namesByID()}
 	for n := range l.nodes.All() {
 		for _, a := range l.accounts[n] {
-			h.Totals = append(h.Totals, handedTotal{n.ID, savedPool(a.column.pool), a.proven})
+			h.Totals = append(h.Totals, handedTotal{n.ID, savedPool(a.column.pool), a.proven, a.ceiling})
 		}
 	}
 	for _, hold := range l.holds {
@@ -79,13 +80,29 @@ func (l *Ledger) TakeOver(h Handover, settled func(*Hold) bool) error {
 		}
 	}
 	for _, handed := range h.Totals {
-		if a := l.columns[state.Pool(handed.savedPool)].place(l.nodes.IDOf(h.Nodes[handed.Node])); a != nil && handed.Total > a.proven {
-			a.proven = handed.Total
-			l.touch(a)
-		}
+		l.takeTotal(h.Nodes[handed.Node], handed.savedPool, handed.Total, handed.Ceiling)
 	}
 	l.Reconcile()
 	return nil
+}
+
+// TakeTotals has a new replica learn from the owner's Summary the totals that it could not confirm for a lag.
+func (l *Ledger) TakeTotals(s Summary) {
+	for _, owners := range s.Accounts {
+		a := l.columns[state.Pool(owners.savedPool)].place(l.nodes.IDOf(owners.Node))
+		// The owner may be ahead of this replica's feed, or behind it, so the two must count the same claims.
+		if a != nil && a.ceiling > 0 && a.claimed == owners.Claimed {
+			l.takeTotal(owners.Node, owners.savedPool, owners.Total, owners.Ceiling)
+		}
+	}
+	l.Reconcile()
+}
+
+func (l *Ledger) takeTotal(node string, pool savedPool, total, ceiling uint64) {
+	if a := l.columns[state.Pool(pool)].place(l.nodes.IDOf(node)); a != nil {
+		a.proven, a.ceiling = max(a.proven, total), min(a.ceiling, ceiling)
+		l.touch(a)
+	}
 }
 
 func (h Handover) validate() error {

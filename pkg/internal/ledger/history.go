@@ -47,3 +47,21 @@ func (h history) highestFigure(now uint64) uint64 {
 	}
 	return now
 }
+
+// lastReplaced is the figure before the latest drop, or 0 if there was none during the lag.
+func (h history) lastReplaced() uint64 {
+	for _, s := range slices.Backward(h) {
+		if s.figure > 0 {
+			return s.figure
+		}
+	}
+	return 0
+}
+
+// released is the bytes that have ceased to be claimed during the lag.
+func (h history) released() (bytes uint64) {
+	for _, s := range h {
+		bytes += uint64(max(0, -s.claimed))
+	}
+	return bytes
+}

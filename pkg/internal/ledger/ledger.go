@@ -15,8 +15,8 @@ import (
 const (
 	// watchSkew is how far one kind's events may trail another's. A figure can rise this long before the deletion behind it is seen.
 	watchSkew = 5 * time.Second
-	// unmadeLife bounds the bytes of a volume that is never made, never grows or never goes.
-	unmadeLife = 10 * time.Minute
+	// deletionLife bounds the bytes of a volume whose PersistentVolume never goes.
+	deletionLife = 10 * time.Minute
 )
 
 // Lags is the longest time by which a figure trails the disk, for each source of figures.
@@ -27,8 +27,9 @@ type Ledger struct {
 	Lags Lags
 	// unwatched is set while CSIStorageCapacity is not being kept up to date.
 	unwatched bool
-	// now is the engine's clock, and heard the time up to which the feed has shown all that happened.
-	now, heard time.Time
+	// now is the engine's clock.
+	now time.Time
+	feedClock
 
 	nodes    *state.Nodes
 	columns  map[state.Pool]*Column
@@ -39,6 +40,8 @@ type Ledger struct {
 	charges map[ID]*charge
 	// refusals is by unbound claim, the oldest first.
 	refusals map[ID][]refusal
+	// cancelledAt is by namespace: when one of its claims was last found to have been deleted with no volume made.
+	cancelledAt map[string]time.Time
 	// holds is keyed by claim.
 	holds map[object.Key]*Hold
 	// compute is the sum of the holds of pods' requests, by resource and node id.
@@ -53,7 +56,11 @@ type Ledger struct {
 }
 
 // News is what has happened in the ledger that may let a pending pod in.
-type News struct{ RoomGrew, HoldEnded bool }
+type News struct {
+	// Grew has the nodes that have more room.
+	Grew      state.NodeSet
+	HoldEnded bool
+}
 
 // New returns a ledger that has promised nothing.
 func New(nodes *state.Nodes) *Ledger {
@@ -61,7 +68,7 @@ func New(nodes *state.Nodes) *Ledger {
 		nodes: nodes, columns: map[state.Pool]*Column{}, accounts: map[*state.Node][]*Account{},
 		changed: map[*Account]struct{}{}, recent: map[*Account]struct{}{},
 		charges: map[ID]*charge{}, refusals: map[ID][]refusal{}, holds: map[object.Key]*Hold{}, failures: map[object.Key]int{},
-		compute: map[corev1.ResourceName][]Held{},
+		compute: map[corev1.ResourceName][]Held{}, cancelledAt: map[string]time.Time{},
 	}
 }
 
@@ -80,8 +87,13 @@ func (l *Ledger) Heard() time.Time { return l.heard }
 // Heartbeat says that the feed has shown all that happened up to now. Only this ages an
 // account's history: while the feed is down, old figures prove nothing about new volumes.
 func (l *Ledger) Heartbeat() {
-	l.heard = l.now
+	down := l.beat(l.now)
 	for a := range l.recent {
+		for _, c := range a.open {
+			if !c.until.IsZero() {
+				c.until = c.until.Add(down)
+			}
+		}
 		l.age(a)
 	}
 }

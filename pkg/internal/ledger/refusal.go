@@ -20,10 +20,12 @@ type refusal struct {
 // Refuse follows a claim that its node has turned down. If the claim fitted the total, that was wrong.
 func (l *Ledger) Refuse(id ID, node string) {
 	if c := l.charges[id]; c != nil {
-		if a := c.account; c.claimed > 0 && a.claimed <= a.total() {
+		a := c.account
+		if c.claimed > 0 && a.claimed <= a.total() {
 			a.forgetTotal()
 		}
-		l.Release(id)
+		a.ceiling = 0 // Nothing beyond the total is tried again.
+		l.drop(c)
 	}
 	others := slices.DeleteFunc(l.refusals[id], func(r refusal) bool { return r.node == node || !l.now.Before(r.until) })
 	l.refusals[id] = append(others[max(0, len(others)+1-maxRefusals):], refusal{node, l.now.Add(refusalLife)})

@@ -26,8 +26,7 @@ type Row struct {
 	// Certain is that of the alias, in a row that repeats another.
 	Certain bool
 	state.Publication
-	// Total is the size of the disk as it has been learned, and Claimed what claims take of it.
-	Total, Claimed uint64
+	Books
 	// Shares adds up to the account's Reserved.
 	Shares []Share
 }
@@ -37,8 +36,8 @@ func (r *Row) Repeats() bool { return r.Pool == state.DefaultPool && r.SameAs !=
 
 // A Share is the bytes of one claim that the figure is taken not to show yet.
 type Share struct {
-	Claim object.Key
-	Bytes uint64
+	Claim object.Key `json:"claim"`
+	Bytes uint64     `json:"bytes"`
 }
 
 // Report takes time in proportion to the accounts plus the holds.
@@ -77,11 +76,7 @@ func (l *Ledger) appendRows(rows []Row, n *state.Node) []Row {
 			sameAs = state.DefaultPool
 		}
 		if a.Figure.State != placement.Missing {
-			row := Row{n.Name, n.ID, place.column.pool, sameAs, place.certain, a.Publication, a.total(), a.claimed, a.shares()}
-			if a.overlay != nil {
-				row.Total, row.Claimed = a.overlay.Total, a.overlay.Claimed
-			}
-			rows = append(rows, row)
+			rows = append(rows, Row{n.Name, n.ID, place.column.pool, sameAs, place.certain, a.Publication, l.BooksOf(a), a.shares()})
 		}
 	}
 	return rows
@@ -95,7 +90,7 @@ func (a *Account) shares() []Share {
 	if a.overlay != nil {
 		for _, share := range a.overlay.Reserved {
 			if share.Bytes = min(share.Bytes, left); share.Bytes > 0 {
-				shares, left = append(shares, Share(share)), left-share.Bytes
+				shares, left = append(shares, share), left-share.Bytes
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/pkg/internal/state"
@@ -30,7 +31,11 @@ func (l *Ledger) Restore(data []byte) error {
 		return err
 	}
 	l.clear()
-	l.heard, l.writes = s.Heard, writeDelay{s.WriteDelay, s.WriteDelaySeen}
+	l.feedClock, l.writes = feedClock{heard: s.Heard, steady: s.SteadyBeats}, writeDelay{s.WriteDelay, s.WriteDelaySeen}
+	for _, o := range s.Outages {
+		l.outages = append(l.outages, outage{o[0], o[1]})
+	}
+	maps.Copy(l.cancelledAt, s.CancelledAt)
 	for _, saved := range s.Accounts {
 		// Which of several equal device classes is the default one follows from a node's past.
 		n, alias := l.nodes.Named(saved.Node), state.Alias{Pool: state.Pool(saved.StandsFor), Certain: saved.Certain}
@@ -97,10 +102,12 @@ func (l *Ledger) clear() {
 	clear(l.holds)
 	clear(l.failures)
 	clear(l.compute)
+	clear(l.cancelledAt)
 	l.waiters = nil
 	for _, accounts := range l.accounts {
 		for _, a := range accounts {
-			a.Held, a.Landing, a.balance = 0, 0, &balance{node: a.node, column: a.column, published: a.published, certain: a.certain}
+			a.Held, a.Landing = 0, 0
+			a.balance = &balance{node: a.node, column: a.column, published: a.published, certain: a.certain, nodeCreated: a.nodeCreated}
 			l.touch(a)
 		}
 	}
@@ -108,7 +115,7 @@ func (l *Ledger) clear() {
 
 func (l *Ledger) restoreAccount(saved savedAccount) {
 	a := l.open(saved.Node, state.Pool(saved.savedPool))
-	a.proven = saved.Total
+	a.proven, a.ceiling, a.unfreed, a.events = saved.Total, saved.Ceiling, saved.Unfreed, balanceEvents(saved.Events)
 	for _, r := range saved.Raises {
 		a.raises = append(a.raises, raise{r.At, r.Total})
 	}
@@ -119,6 +126,7 @@ func (l *Ledger) restoreAccount(saved savedAccount) {
 		c := &charge{
 			id: ID{s.Key, s.UID}, account: a, volume: s.Volume, sizes: Sizes{s.Sizes[0], s.Sizes[1], s.Sizes[2]},
 			claimed: s.Claimed, made: s.Made, madeAt: s.MadeAt, until: s.Until, orphaned: s.Orphaned, byDefault: s.ByDefault,
+			since: s.Since, deletedAt: s.DeletedAt, unproven: s.Unproven,
 		}
 		l.charges[c.id] = c
 		a.charges, a.claimed, a.made = a.charges+1, a.claimed+c.claimed, a.made+c.made

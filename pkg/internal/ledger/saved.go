@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"maps"
 	"time"
 
 	"github.com/berth/berth/pkg/internal/amounts"
@@ -27,6 +28,10 @@ type Saved struct {
 	Kept    []savedKeep   `json:"kept,omitempty"`
 	Waiters []savedWaiter `json:"waiters,omitempty"`
 
+	SteadyBeats int                  `json:"steadyBeats,omitempty"`
+	Outages     [][2]time.Time       `json:"outages,omitempty"`
+	CancelledAt map[string]time.Time `json:"cancelledAt,omitempty"`
+
 	WriteDelay     time.Duration `json:"writeDelay,omitempty"`
 	WriteDelaySeen time.Time     `json:"writeDelaySeen,omitzero"`
 }
@@ -50,9 +55,19 @@ type savedAccount struct {
 	Certain   bool      `json:"certain,omitempty"`
 
 	Total   uint64        `json:"total"`
+	Ceiling uint64        `json:"ceiling,omitempty"`
+	Unfreed uint64        `json:"unfreed,omitempty"`
+	Events  savedEvents   `json:"events,omitzero"`
 	Raises  []savedRaise  `json:"raises,omitempty"`
 	History []savedStep   `json:"history,omitempty"`
 	Charges []savedCharge `json:"charges,omitempty"`
+}
+
+type savedEvents struct {
+	FigureChanged time.Time `json:"figureChanged,omitzero"`
+	FigureRose    time.Time `json:"figureRose,omitzero"`
+	TotalLowered  time.Time `json:"totalLowered,omitzero"`
+	Unfreed       time.Time `json:"unfreed,omitzero"`
 }
 
 type savedRaise struct {
@@ -79,6 +94,9 @@ type savedCharge struct {
 	Until     time.Time `json:"until,omitzero"`
 	Orphaned  bool      `json:"lingers,omitempty"`
 	ByDefault bool      `json:"byDefault,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+	DeletedAt time.Time `json:"deletedAt,omitzero"`
+	Unproven  bool      `json:"unproven,omitempty"`
 }
 
 type savedPromise struct {
@@ -144,15 +162,21 @@ type savedWaiter struct {
 // Save shares nothing that changes with the ledger.
 func (l *Ledger) Save() Saved {
 	s := Saved{Version: savedVersion, Heard: l.heard, WriteDelay: l.writes.longest, WriteDelaySeen: l.writes.seen}
+	s.SteadyBeats, s.CancelledAt = l.steady, maps.Clone(l.cancelledAt)
+	for _, o := range l.outages {
+		s.Outages = append(s.Outages, [2]time.Time{o.from, o.to})
+	}
 	charges := map[*Account][]savedCharge{}
 	for _, c := range l.charges {
 		charges[c.account] = append(charges[c.account], savedCharge{
-			c.id.Key, c.id.UID, c.volume, [3]uint64{c.sizes.Wanted, c.sizes.Made, c.sizes.Provisioned}, c.claimed, c.made, c.madeAt, c.until, c.orphaned, c.byDefault,
+			c.id.Key, c.id.UID, c.volume, [3]uint64{c.sizes.Wanted, c.sizes.Made, c.sizes.Provisioned},
+			c.claimed, c.made, c.madeAt, c.until, c.orphaned, c.byDefault, c.since, c.deletedAt, c.unproven,
 		})
 	}
 	for n, accounts := range l.accounts {
 		for _, a := range accounts {
 			saved := savedAccount{Node: n.Name, savedPool: savedPool(a.column.pool), Total: a.proven, Charges: charges[a]}
+			saved.Ceiling, saved.Unfreed, saved.Events = a.ceiling, a.unfreed, savedEvents(a.events)
 			alias := a.column.Alias(n.ID)
 			saved.StandsFor, saved.Certain = savedPool(alias.Pool), alias.Certain
 			for _, r := range a.raises {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/berth/berth/pkg/internal/state"
-	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
@@ -41,18 +40,12 @@ func (l *Ledger) Pending() Pending {
 type summaryAccount struct {
 	Node string `json:"node"`
 	savedPool
-	Total    uint64         `json:"total"`
-	Claimed  uint64         `json:"claimed"`
-	Reserved []summaryShare `json:"reserved,omitempty"`
-}
-
-type summaryShare struct {
-	Claim object.Key `json:"claim"`
-	Bytes uint64     `json:"bytes"`
+	Books
+	Reserved []Share `json:"reserved,omitempty"`
 }
 
 type summaryHold struct {
-	summaryShare
+	Share
 	savedPool
 	// Accounts are indices, which keeps 200 holds on 5,000 nodes to a few megabytes.
 	Accounts []int    `json:"accounts"`
@@ -63,13 +56,10 @@ type summaryHold struct {
 func (r Report) Summary() Summary {
 	s := Summary{Accounts: make([]summaryAccount, len(r.Rows)), Holds: make([]summaryHold, len(r.Holds))}
 	for i, row := range r.Rows {
-		s.Accounts[i] = summaryAccount{Node: row.Node, savedPool: savedPool(row.Pool), Total: row.Total, Claimed: row.Claimed}
-		for _, share := range row.Shares {
-			s.Accounts[i].Reserved = append(s.Accounts[i].Reserved, summaryShare(share))
-		}
+		s.Accounts[i] = summaryAccount{Node: row.Node, savedPool: savedPool(row.Pool), Books: row.Books, Reserved: row.Shares}
 	}
 	for i, h := range r.Holds {
-		s.Holds[i] = summaryHold{summaryShare{h.Claim, h.Bytes}, savedPool(h.Pool), []int{}, h.Volumes}
+		s.Holds[i] = summaryHold{Share{h.Claim, h.Bytes}, savedPool(h.Pool), []int{}, h.Volumes}
 		for index := range r.Rows {
 			if row := &r.Rows[index]; h.Nodes.Has(row.ID) && row.Pool == h.Pool {
 				s.Holds[i].Accounts = append(s.Holds[i].Accounts, index)

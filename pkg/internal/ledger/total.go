@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -35,8 +36,22 @@ type balance struct {
 	raises []raise
 	// high is without the holds.
 	high uint64
-	// overlay, if set, is a running berth's account, and takes the place of the total and the claims.
+	// ceiling is the lowest high so far, for as long as that is above the total, which is then only a lower bound. Else it is 0.
+	ceiling uint64
+	// unfreed, unless it is 0, is the total with the deleted volumes that the figure may still count. It returns when the figure rises.
+	unfreed uint64
+	events  balanceEvents
+	// nodeCreated tells a node from a later one of its name.
+	nodeCreated time.Time
+	// overlay, if set, is a running berth's, and takes the place of the account's own.
 	overlay *summaryAccount
+}
+
+const noCeiling = math.MaxUint64
+
+// balanceEvents has when each thing last happened to an account.
+type balanceEvents struct {
+	FigureChanged, FigureRose, TotalLowered, Unfreed time.Time
 }
 
 // A raise of the total counts at once, but is taken back if it turns out, within
@@ -59,10 +74,16 @@ func (b *balance) adjustTotal(adjust func(uint64) uint64) {
 	for i := range b.raises {
 		b.raises[i].total = adjust(b.raises[i].total)
 	}
+	if b.unfreed > 0 {
+		b.unfreed = adjust(b.unfreed)
+	}
+	if b.ceiling > 0 {
+		b.ceiling = adjust(b.ceiling)
+	}
 }
 
 // forgetTotal has the total start again from low.
-func (b *balance) forgetTotal() { b.proven, b.raises = 0, nil }
+func (b *balance) forgetTotal() { b.proven, b.raises, b.unfreed, b.ceiling = 0, nil, 0, noCeiling }
 
 // takeBack corrects the raises that may have counted a volume which was made at the given time.
 func (b *balance) takeBack(bytes uint64, madeAt time.Time) {
@@ -74,7 +95,9 @@ func (b *balance) takeBack(bytes uint64, madeAt time.Time) {
 }
 
 func (l *Ledger) updateTotal(a *Account) {
-	if figure := a.published; figure.State == placement.Known {
+	if figure := a.published; a.Unmeasured {
+		a.proven, a.high, a.raises, a.ceiling = a.Size, a.Size, nil, 0
+	} else if figure.State == placement.Known {
 		leastMade, mostClaimed := a.history.extremes(a.made, a.claimed)
 		a.proven, a.high = max(a.proven, figure.Bytes), placement.Add(figure.Bytes, mostClaimed)
 		if low := placement.Add(figure.Bytes, leastMade); low > a.total() {
@@ -82,7 +105,7 @@ func (l *Ledger) updateTotal(a *Account) {
 		}
 	}
 	l.deriveRoom(a)
-	if len(a.history)+len(a.raises)+len(a.open) > 0 {
+	if len(a.history)+len(a.raises)+len(a.open) > 0 || a.unfreed > 0 {
 		l.recent[a] = struct{}{}
 	} else {
 		delete(l.recent, a)
@@ -96,7 +119,11 @@ func (l *Ledger) deriveRoom(a *Account) {
 	if a.Figure.State != placement.Known {
 		return
 	}
-	a.adjustTotal(func(total uint64) uint64 { return min(total, placement.Add(a.high, a.Held)) })
+	if a.Unmeasured {
+		a.Figure.Bytes = placement.Sub(a.Size, a.made)
+	} else if a.Figure.Bytes > 0 || a.history.lastReplaced() == 0 { // A figure of 0 is believed only once it has lasted.
+		l.lowerTotal(a)
+	}
 	unclaimed := placement.Sub(a.total(), a.claimed)
 	if a.overlay != nil {
 		unclaimed = placement.Sub(a.overlay.Total, a.overlay.Claimed)
@@ -105,24 +132,42 @@ func (l *Ledger) deriveRoom(a *Account) {
 		a.Figure.Bytes = max(a.Figure.Bytes, unclaimed)
 	}
 	a.Reserved, a.totalCountsHolds = placement.Sub(a.Figure.Bytes, unclaimed), a.total() > a.high
-	l.news.RoomGrew = l.news.RoomGrew || a.Figure.Bytes-a.Reserved > before
+	if a.Figure.Bytes-a.Reserved > before {
+		l.news.Grew.Add(a.node.ID)
+	}
 }
 
-func (l *Ledger) isUnwatched(a *Account) bool { return l.unwatched && !a.Annotated }
+func (l *Ledger) lowerTotal(a *Account) {
+	most := placement.Add(a.high, a.Held)
+	if a.total() > most {
+		a.events.TotalLowered = l.now
+	}
+	if a.unfreed > most {
+		a.unfreed = 0 // The figure has fallen too far for the deleted volumes to be gone.
+	}
+	a.adjustTotal(func(total uint64) uint64 { return min(total, most) })
+	if a.ceiling = min(a.ceiling, a.high); a.ceiling <= a.total() {
+		a.ceiling = 0
+	}
+}
+
+func (l *Ledger) isUnwatched(a *Account) bool { return l.unwatched && !a.Annotated && !a.Unmeasured }
 
 // shownBy is the time up to which every change to the disk is in the account's figure.
-func (l *Ledger) shownBy(a *Account) time.Time {
+func (l *Ledger) shownBy(a *Account) time.Time { return l.ago(l.lagOf(a)) }
+
+func (l *Ledger) lagOf(a *Account) time.Duration {
 	if a.Annotated {
-		return l.heard.Add(-l.Lags.Annotated)
+		return l.Lags.Annotated
 	}
-	return l.heard.Add(-l.Lags.Published)
+	return l.Lags.Published
 }
 
 func (l *Ledger) age(a *Account) {
 	l.touch(a)
 	l.expireCharges(a)
 	a.raises = slices.DeleteFunc(a.raises, func(r raise) bool {
-		stood := l.heard.Sub(r.at) >= watchSkew
+		stood := !r.at.After(l.ago(watchSkew))
 		if stood {
 			a.proven = max(a.proven, r.total)
 		}
@@ -133,6 +178,9 @@ func (l *Ledger) age(a *Account) {
 	}
 	shown := l.shownBy(a)
 	a.history.dropUpTo(shown)
+	if !a.events.Unfreed.After(shown) {
+		a.unfreed = 0
+	}
 	a.open = slices.DeleteFunc(a.open, func(c *charge) bool {
 		c.open = !c.until.IsZero() || c.madeAt.After(shown)
 		return !c.open

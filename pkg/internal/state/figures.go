@@ -13,6 +13,10 @@ type Publication struct {
 	Figure placement.Figure
 	// Annotated is false for a figure that comes from CSIStorageCapacity.
 	Annotated bool
+	// Unmeasured is set for a provisioner that publishes nothing. Its disk has the Size that the settings give, and the ledger works out the figure.
+	Unmeasured bool
+	// Size is 0 if the whole disk has to be learned.
+	Size uint64
 	// Maxima is the largest single volume, for each StorageClass that states one. It is never changed in place.
 	Maxima map[string]uint64
 }
