@@ -5,7 +5,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
+
+	"github.com/berth/berth/pkg/engine"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
@@ -74,6 +77,12 @@ func (s *service) apply(ctx context.Context, batch events.Batch) (wake bool) {
 	}
 	if takeOver {
 		s.background.Go(func() { s.takeOver(ctx, *batch.Owner, batch.News) })
+	}
+	if changed && batch.Owner != nil && !batch.Owner.Self && batch.Owner.Address != "" && !s.hasTotals.Load() {
+		s.background.Go(func() { s.takeTotals(ctx, batch.Owner.Address) })
+	}
+	if slices.ContainsFunc(batch.Changes, func(c engine.Change) bool { return c.Op == engine.End }) {
+		s.warn(s.engine.Misnamed())
 	}
 	s.outages.follow(batch.Changes)
 	switch s.ownership.role(now) {

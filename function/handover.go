@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/pace"
+
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/pkg/events"
@@ -72,5 +74,21 @@ func (s *service) takeOver(ctx context.Context, own events.Owner, news events.Ne
 		s.Log.Info("the previous owner gave no holds, so they are left to settle", zap.String("previous", predecessor), zap.Error(err))
 	} else {
 		s.Log.Info("took over the previous owner's holds", zap.String("previous", predecessor))
+	}
+}
+
+// takeTotals has a new replica ask the owner for the sizes of the disks, which it would need if that one were killed.
+func (s *service) takeTotals(ctx context.Context, owner string) {
+	ctx, cancel := context.WithTimeout(s.token.Attach(ctx), events.FallbackTime)
+	defer cancel()
+	for {
+		ledger, err := extender.GetLedger(ctx, "http://"+owner, http.Header{forwardedHeader: {"true"}})
+		if err == nil {
+			s.hasTotals.Store(s.engine.TakeTotals(ledger) == nil) // Otherwise they are learned within one lag.
+			return
+		}
+		if !pace.Sleep(ctx, events.HeartbeatInterval) {
+			return
+		}
 	}
 }

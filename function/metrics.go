@@ -30,7 +30,7 @@ const (
 // metrics has the instruments that requests write to. The rest are read from the engine at each collection.
 type metrics struct {
 	duration, waits                             metric.Float64Histogram
-	rejections                                  metric.Int64Counter
+	rejections, lastResorts                     metric.Int64Counter
 	reloads, forwards, routes, sameNode, shadow outcomes
 }
 
@@ -50,6 +50,10 @@ func (o outcomes) declare(ctx context.Context, values []string, labels ...attrib
 
 func (m *metrics) reject(ctx context.Context, r engine.Rejection) {
 	m.rejections.Add(ctx, int64(r.Nodes), metric.WithAttributes(attribute.String("reason", string(r.Reason)), attribute.String("class", clip(r.Class))))
+}
+
+func (m *metrics) lastResort(ctx context.Context, r engine.LastResort, pods int64) {
+	m.lastResorts.Add(ctx, pods, metric.WithAttributes(attribute.String("class", clip(r.Class)), attribute.String("doubt", r.Doubt)))
 }
 
 // instruments makes instruments and gathers the failures.
@@ -89,13 +93,14 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 	m := &metrics{
 		duration: in.seconds("berth.request.duration", "Time to answer, waits included.",
 			.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3),
-		waits:      in.seconds("berth.wait.duration", "Time that predicates waited for holds to settle or for the feed.", .001, .01, .05, .1, .25, .5, 1, 2),
-		rejections: in.counter("berth.rejections", "Nodes rejected by predicate."),
-		reloads:    outcomes{in.counter("berth.settings.reloads", "Edits of the settings file.")},
-		forwards:   outcomes{in.counter("berth.ledger.forwards", "Requests that were another replica's to answer.")},
-		routes:     outcomes{in.counter("berth.routed_pods", "New pods that the webhook routed, or would have.")},
-		sameNode:   outcomes{in.counter("berth.same_node.lookups", "Searches for a job pod's runner, by extender and webhook.")},
-		shadow:     outcomes{in.counter("berth.shadow.comparisons", "Answers compared with the shadowed extender's.")},
+		waits:       in.seconds("berth.wait.duration", "Time that predicates waited for holds to settle or for the feed.", .001, .01, .05, .1, .25, .5, 1, 2),
+		rejections:  in.counter("berth.rejections", "Nodes rejected by predicate."),
+		lastResorts: in.counter("berth.last_resorts", "Pods that passed only because a doubt about their class was given up."),
+		reloads:     outcomes{in.counter("berth.settings.reloads", "Edits of the settings file.")},
+		forwards:    outcomes{in.counter("berth.ledger.forwards", "Requests that were another replica's to answer.")},
+		routes:      outcomes{in.counter("berth.routed_pods", "New pods that the webhook routed, or would have.")},
+		sameNode:    outcomes{in.counter("berth.same_node.lookups", "Searches for a job pod's runner, by extender and webhook.")},
+		shadow:      outcomes{in.counter("berth.shadow.comparisons", "Answers compared with the shadowed extender's.")},
 	}
 	s.observeState(in)
 	s.observeGrowth(in)
@@ -103,6 +108,7 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 		return nil, in.err
 	}
 	m.reject(ctx, engine.Rejection{Reason: placement.NotReady})
+	m.lastResort(ctx, engine.LastResort{}, 0)
 	m.reloads.declare(ctx, []string{reloadApplied, reloadFailed})
 	m.forwards.declare(ctx, []string{forwardAnswered, forwardFailed, forwardFallback})
 	m.routes.declare(ctx, []string{routeRouted, routeSchedulerDown})

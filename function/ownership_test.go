@@ -47,7 +47,9 @@ func TestOwnership(t *testing.T) {
 func TestFollowerForwardsOnceAndFallsBackAfterFifteenSeconds(t *testing.T) {
 	var marks []string
 	owner := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		marks = append(marks, r.Header.Get(forwardedHeader))
+		if r.Method == http.MethodPost {
+			marks = append(marks, r.Header.Get(forwardedHeader))
+		}
 		writeJSON(w, []byte(`{"NodeNames":["from the owner"]}`))
 	}))
 	defer owner.Close()

@@ -19,6 +19,9 @@ func (s *service) report(ctx context.Context, c *call, decision *engine.Decision
 	if _, err := c.Pod.Job(); err != nil {
 		s.Log.Warn("bad annotation", podField(c.Pod), zap.Error(err))
 	}
+	if decision.LastResort != (engine.LastResort{}) && c.Pod.UID != "" {
+		s.metrics.lastResort(ctx, decision.LastResort, 1)
+	}
 	passed := len(c.Nodes)
 	for _, rejection := range decision.Rejections {
 		s.metrics.reject(ctx, rejection)

@@ -2,6 +2,7 @@ package function
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/pace"
@@ -68,6 +69,9 @@ const refusalNewsLife = 5 * time.Second
 func (s *service) status() admission.Status {
 	status := admission.Status{Ready: s.ready(), Wakes: s.wakes(), RouteTo: s.settings.RouteTo, Routing: s.routing()}
 	status.RefusesRelay = s.refusedRelay.Within(refusalNewsLife)
+	for _, r := range s.engine.LastResorts() {
+		status.LastResorts = strings.TrimSpace(status.LastResorts + " " + r.Class + ":" + r.Doubt)
+	}
 	if asked := s.asked.Load(); asked != 0 {
 		status.Asked = time.Unix(asked, 0).UTC()
 	}

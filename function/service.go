@@ -61,6 +61,8 @@ type service struct {
 	growth atomic.Pointer[lastPlan]
 	// wakeOwed is set for pods that were deferred without the engine's knowledge.
 	wakeOwed atomic.Bool
+	// hasTotals is set once an owner has given its totals.
+	hasTotals atomic.Bool
 	// asked is the Unix time of the last predicate for a real pod.
 	asked atomic.Int64
 	// called is the last call of a scheduler's, a replica's or the API server's.
@@ -114,6 +116,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 	s.warn(loaded.Warnings)
 	if options.Snapshot != nil {
 		s.engine.Apply(engine.Sync(options.Snapshot)...)
+		s.warn(s.engine.Misnamed())
 	}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.open(ctx, listen); err != nil {
@@ -163,6 +166,7 @@ func (s *service) reload(ctx context.Context, config engine.Config, next *settin
 	s.engine.Configure(config)
 	s.metrics.reloads.add(ctx, reloadApplied)
 	s.warn(next.Warnings)
+	s.warn(s.engine.Misnamed())
 	s.Log.Info("settings reloaded")
 }
 

@@ -11,6 +11,8 @@ import (
 
 const otherDriver = "local.csi.example.com"
 
+const declared = "BERTH_DRIVERS=local:reserves"
+
 // published is a cluster whose nodes have no annotations, and whose classes publish CSIStorageCapacity.
 func published(t *testing.T, driver string, nodes []Node, classes ...string) *Cluster {
 	t.Helper()
@@ -40,7 +42,7 @@ func TestBurstOnPublishedCapacity(t *testing.T) {
 		for _, lag := range []time.Duration{0, 5 * time.Second} {
 			t.Run(fmt.Sprintf("%s lag %v", cmp.Or(driver, "topolvm.io"), lag), func(t *testing.T) {
 				c := published(t, driver, uneven(), "local")
-				c.Schedule(seesEveryPod(c.Berth()))
+				c.Schedule(seesEveryPod(c.Berth(declared)))
 				c.Provision(Provisioning{Delay: quick.Delay, Lag: lag})
 				// The second wave comes when the first is bound, but before the figures show it.
 				pods := Pods("app", 100, unmarked(Claim{Class: "local", GiB: 10}), nil)

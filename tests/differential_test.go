@@ -44,6 +44,8 @@ var families = []family{
 		openEBS("reserved", OpenEBSZFS, "poolname", "tank/data", "fstype", "zfs", "thinprovision", "no"),
 	}},
 	{[]string{"raw"}, []Class{{Name: "unknown", Driver: otherDriver, DeviceClass: "raw", Published: true}}},
+	{[]string{"folder"}, []Class{folders("unknown-folders", "folders.example.com", 0), folders("hostpath", "kubevirt.io.hostpath-provisioner", 100)}},
+	{[]string{"disk1", "disk2"}, []Class{twoDisks("longhorn", "driver.longhorn.io"), twoDisks("unknown-disks", "disks.example.com")}},
 }
 
 // A draw is one pod and the nodes that it may use.

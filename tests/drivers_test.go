@@ -60,6 +60,16 @@ func openEBS(name, driver string, parameters ...string) Class {
 	return class
 }
 
+// folders is a class whose volumes reserve nothing. Each states the given GiB, unless that is 0.
+func folders(name, driver string, states int64) Class {
+	return Class{Name: name, Driver: driver, DeviceClass: "folder", Published: true, Sizes: Sizes{Factor: new(0.0)}, States: states}
+}
+
+// twoDisks is a class that draws on disk1 and disk2, and publishes the roomier.
+func twoDisks(name, driver string) Class {
+	return Class{Name: name, Driver: driver, DeviceClass: "disk1", Published: true, Parameters: map[string]string{"vgpattern": "disk.*"}}
+}
+
 // A driverScene is one case's view of the shared cluster.
 type driverScene struct {
 	Cluster
@@ -170,6 +180,29 @@ func driverCases() []driverCase {
 		{name: "mirror", nodes: ssds(200, 250), run: func(s *driverScene) {
 			s.lands("app", "a", "b", Claim{Class: "mirror", GiB: 120})
 		}},
+		{name: "unknown-folders", nodes: []Node{{Others: Disk{"folder": 100}}}, run: func(s *driverScene) {
+			s.lands("app", "", "a", Claim{Class: "folders", GiB: 60}, Claim{Class: "folders", GiB: 60})
+			s.berth.WaitMetric(1, "berth_last_resorts_total", `class="folders"`, `doubt="driver"`)
+			doctor := Command{Args: []string{Binary(s.t), "doctor", "--kubeconfig", s.Kubeconfig, "--url", s.berth.URL}}
+			doctor.Run(s.t).Expect(s.t, 1, "a pod of StorageClass folders has passed as a last resort", "drivers: {folders: reserves}")
+		}},
+		// kubevirt/hostpath-provisioner#33
+		{name: "whole-disk", nodes: []Node{{Others: Disk{"folder": 100}}}, run: func(s *driverScene) {
+			s.lands("first", "", "a", Claim{Class: "whole", GiB: 4})
+			s.lands("second", "", "a", Claim{Class: "whole", GiB: 4})
+			s.berth.WaitMetric(0, "berth_last_resorts_total", `class="whole"`)
+		}},
+		// longhorn/longhorn#12014
+		{name: "longhorn", nodes: []Node{{Others: Disk{"disk1": 100, "disk2": 100}}}, run: func(s *driverScene) {
+			s.lands("app", "", "a", Claim{Class: "longhorn", GiB: 80}, Claim{Class: "longhorn", GiB: 80})
+		}},
+		{name: "headroom", nodes: []Node{{Disk: Disk{"kept": 100}}}, run: func(s *driverScene) {
+			s.lands("first", "", "a", Claim{Class: "kept", GiB: 80})
+			s.WaitPending(s.add("second", "", Claim{Class: "kept", GiB: 1}), "the rest of the disk is headroom")
+			Run(s.t, "fit", "pvc/"+s.name("first-0"), "--size=100Gi", "--headroom=kept:20%", "--kubeconfig", s.Kubeconfig).Expect(s.t, 0, "can grow")
+			s.Expand(s.name("first-0"), 100)
+			s.WaitFor(s.name("first-0 grown"))
+		}},
 		// backube/volsync#1019
 		{name: "clone", nodes: []Node{{Others: Disk{"tank": 100}}, {Others: Disk{"tank": 900}}}, run: func(s *driverScene) {
 			s.lands("original", "a", "a", Claim{Class: "zfs", GiB: 10})
@@ -184,11 +217,12 @@ func TestDrivers(t *testing.T) {
 		Class{Name: "xfs", DeviceClass: "ssd", Parameters: map[string]string{FSType: "xfs"}},
 		Class{Name: "mirror", DeviceClass: "ssd", Sizes: Sizes{Factor: new(2.0)}},
 		openEBS("lvm", OpenEBSLVM, "volgroup", "vg"), openEBS("lvm-thin", OpenEBSLVM, "volgroup", "vg", "thinProvision", "yes"),
-		openEBS("zfs", OpenEBSZFS, "poolname", "tank", "fstype", "zfs"))
+		openEBS("zfs", OpenEBSZFS, "poolname", "tank", "fstype", "zfs"), Class{Name: "kept", DeviceClass: "kept"},
+		folders("folders", "folders.example.com", 0), folders("whole", "whole.example.com", 100), twoDisks("longhorn", "driver.longhorn.io"))
 	for _, tc := range cases {
 		c.AddNodes(tc.name.nodes(tc.nodes...)...)
 	}
-	b := c.Berth("BERTH_SIZE_FACTORS=mirror:2")
+	b := c.Berth("BERTH_SIZE_FACTORS=mirror:2", "BERTH_HEADROOM=kept:20%")
 	c.Schedule(seesEveryPod(b))
 	hinted := c.Berth("BERTH_DEFAULT_DEVICE_CLASS=dc1", "BERTH_WAKE_OBJECT=default/hinted-wake")
 	c.Schedule(Scheduler{URL: hinted.URL, Flags: []string{"--scheduler-name=hinted"}})

@@ -17,7 +17,7 @@ func everyPod(url string) Scheduler { return Scheduler{URL: url, Flags: []string
 // The entry is ignorable, so a pod that berth answers with Error would go to any node.
 func TestEveryPodStaysExactWhenRoomIsOnlyPromised(t *testing.T) {
 	c := published(t, otherDriver, Nodes(5, Node{Disk: SSD(100)}, nil), "local")
-	c.Schedule(everyPod(c.Berth().URL))
+	c.Schedule(everyPod(c.Berth(declared).URL))
 	c.Provision(Provisioning{Delay: 3 * time.Second})
 	burst(t, c, Pods("app", 55, Pod{Claims: []Claim{{Class: "local", GiB: 10}}, Unmarked: true}, nil), 50)
 }

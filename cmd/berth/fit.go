@@ -13,10 +13,10 @@ import (
 
 func fitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "fit [statefulset/NAME | pod/NAME]",
+		Use:     "fit [statefulset/NAME | pod/NAME | pvc/NAME]",
 		Short:   "Count how many more pods of a kind fit",
-		Long:    "Count how many more pods of a kind fit, and say where and what runs out first.",
-		Example: "  berth fit --size 200Gi --storage-class fast\n  berth fit statefulset/db -n shop",
+		Long:    "Count how many more pods of a kind fit, and say where and what runs out first.\nWith pvc/NAME and --size, say whether that claim can grow to the size on its node.",
+		Example: "  berth fit --size 200Gi --storage-class fast\n  berth fit statefulset/db -n shop\n  berth fit pvc/data-db-0 --size 200Gi",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	source, output := addCluster(cmd, settings.Caller), addFormat(cmd)
@@ -25,7 +25,12 @@ func fitCommand() *cobra.Command {
 	written := cmd.Flags().StringArray("size", nil, "`size` of the pod's claim; repeat it for a pod with several")
 	class := cmd.Flags().String("storage-class", "", "`name` of the claim's StorageClass (default the cluster's default)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if byName := len(args) == 1; byName == (len(*written) > 0) || byName && *class != "" {
+		byName := len(args) == 1
+		expands := byName && inspect.NamesAClaim(args[0])
+		switch {
+		case expands && (len(*written) != 1 || *class != ""):
+			return errors.New("give pvc/NAME one --size, and no --storage-class")
+		case !expands && (byName == (len(*written) > 0) || byName && *class != ""):
 			return errors.New("give either --size and --storage-class, or statefulset/NAME or pod/NAME")
 		}
 		sizes, err := parseSizes(*written)
@@ -36,10 +41,13 @@ func fitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var counted *inspect.FitReport
-		if len(args) == 1 {
+		var counted report
+		switch {
+		case expands:
+			counted, err = cluster.FitExpansion(args[0], sizes[0])
+		case byName:
 			counted, err = cluster.FitLike(args[0], *all)
-		} else {
+		default:
 			counted, err = cluster.FitClaims(sizes, *class, *all)
 		}
 		if err != nil {

@@ -20,6 +20,8 @@ type Status struct {
 	Routing bool `json:"routing"`
 	// Asked is when a scheduler last asked this replica about a pod. It is zero if none has.
 	Asked time.Time `json:"asked,omitzero"`
+	// LastResorts has CLASS:DOUBT, apart by spaces, for each kind that this replica has taken in the last day.
+	LastResorts string `json:"lastResorts,omitempty"`
 	// RefusesRelay is set if a relay's probe has just come with the wrong token.
 	RefusesRelay bool `json:"refusesRelay,omitempty"`
 }

@@ -86,17 +86,17 @@ func (s *storage) checkClasses(uses []*classUse) {
 		case !use.WaitForFirstConsumer:
 			s.found("classes", status, "StorageClass "+use.Name+" binds at once (Immediate), so no scheduler has a say in where its volumes go"+waiting,
 				"Make it anew with volumeBindingMode: WaitForFirstConsumer. Existing volumes stay where they are.")
-		case use.tracked || use.Provisioner == string(s.domain):
+		case use.tracked || use.Provisioner == string(s.domain) || s.Catalog.Classes[use.Name].IsSized():
 		case lack != "":
 			s.found("classes", note, "whether the driver of StorageClass "+use.Name+" publishes its free space was not checked: "+lack, "")
 		default:
 			// Such a claim is placed as by Kubernetes alone, so that it waits says nothing against the class.
 			s.found("classes", note, fmt.Sprintf("StorageClass %s is local, but its driver %s publishes no free space, so berth cannot tell where its volumes fit", use.Name, use.Provisioner),
-				"If the driver supports it, set storageCapacity: true in its CSIDriver and run its provisioner with --enable-capacity.")
+				"Set disk-sizes: {"+use.Name+": SIZE}. Or, if the driver supports it, set storageCapacity: true in its CSIDriver and run its provisioner with --enable-capacity.")
 		}
 	}
 	if local > 0 && len(s.Findings) == before {
-		s.found("classes", passed, "every local StorageClass waits for its first consumer, and has a driver that can publish its free space", "")
+		s.found("classes", passed, "every local StorageClass waits for its first consumer, and has a driver that can publish its free space, or a size in the settings", "")
 	}
 }
 

@@ -126,6 +126,7 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 	e.checkPlaceholders(ctx)
 	e.checkFigures()
 	e.checkStorage()
+	e.checkLastResorts(ctx)
 	return &e.Report, nil
 }
 

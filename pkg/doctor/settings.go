@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -34,7 +33,8 @@ func CheckSettings(s *settings.Settings) (*SettingsReport, error) {
 	// The names to be checked must not vouch for themselves.
 	policy := s.Policy
 	policy.DefaultDeviceClass = ""
-	published := engine.NewFixed(policy, objects).ClassNames()
+	fixed := engine.NewFixed(policy, objects)
+	published := fixed.ClassNames()
 	check := func(key string, names ...string) {
 		for _, name := range names {
 			if name != "" && !slices.Contains(published, name) {
@@ -47,14 +47,10 @@ func CheckSettings(s *settings.Settings) (*SettingsReport, error) {
 	check("scorings", slices.Sorted(maps.Keys(s.Scorings))...)
 	check("pools", slices.Sorted(maps.Keys(s.Pools))...)
 	check("default-device-class", s.DefaultDeviceClass)
-	for key, classes := range map[string]iter.Seq[string]{
-		"size-minimums": maps.Keys(s.SizeMinimums), "size-steps": maps.Keys(s.SizeSteps), "size-factors": maps.Keys(s.SizeFactors),
-		"new-node-disks": maps.Keys(s.NewNodeDisks),
-	} {
-		for name := range classes {
-			if !slices.ContainsFunc(objects, func(o object.Object) bool { return o.Kind() == object.KindStorageClass && o.ID().Name == name }) {
-				report.Problems = append(report.Problems, key+": there is no StorageClass "+name)
-			}
+	report.Problems = append(report.Problems, fixed.Misnamed()...)
+	for name := range s.NewNodeDisks {
+		if fixed.View().Known.Classes[object.Key{Name: name}] == nil {
+			report.Problems = append(report.Problems, "new-node-disks: there is no StorageClass "+name)
 		}
 	}
 	slices.Sort(report.Problems[len(s.Warnings):])

@@ -28,6 +28,7 @@ func (e *examination) checkStorage() {
 	uses := s.classUses()
 	s.checkClasses(uses)
 	s.checkCapacities(uses)
+	s.checkDoubts(uses)
 	s.checkLost()
 	s.checkHalves()
 }

@@ -65,6 +65,7 @@ func (e *Engine) apply(change Change) {
 		}
 		e.ledger.Heartbeat()
 		e.ledger.Reconcile()
+		e.reviewClaims()
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
@@ -118,7 +119,7 @@ func (e *Engine) update(o object.Object, present bool) {
 		e.known.Set(o, present)
 		e.volumeChanged(before, e.known.Volumes[key])
 		if present && o.Offer != nil {
-			e.notice(roomGrew)
+			e.notice(volumeOffered)
 		}
 	case *object.Capacity:
 		e.known.Set(o, present)
@@ -143,6 +144,7 @@ func (e *Engine) podChanged(before *object.Pod) {
 	case after == nil || after.UID != before.UID:
 		e.ledger.Leave(before, e.known.Placed[before.Key].Node)
 		delete(e.searches, before.Key)
+		delete(e.turnedDown, before.Key)
 	case after.NominatedNode != before.NominatedNode && after.NominatedNode != "":
 		e.ledger.Nominate(after, after.NominatedNode)
 	}

@@ -175,6 +175,9 @@ func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume
 		_, last, _ := e.ledger.Lookup(id)
 		use.Made = cmp.Or(last.Made, use.Wanted)
 	}
+	if class.Overstates && volume != nil {
+		e.capAtClaim(id, &use, claim)
+	}
 	switch {
 	case e.config.Mode == Fixed, volume != nil && volume.ClaimUID == "": // A driver makes no volume without a claim.
 		use.Since = time.Time{}
@@ -185,6 +188,16 @@ func (e *Engine) charge(id ledger.ID, claim *object.Claim, volume *object.Volume
 	}
 	e.ledger.Charge(id, use)
 	return true
+}
+
+// capAtClaim counts no more than was claimed, for a driver whose volumes may state the size of the whole disk.
+func (e *Engine) capAtClaim(id ledger.ID, use *ledger.Use, claim *object.Claim) {
+	most := use.Wanted
+	if claim == nil || claim.GrowthFailed {
+		_, last, _ := e.ledger.Lookup(id)
+		most = cmp.Or(last.Provisioned, last.Wanted, use.Provisioned)
+	}
+	use.Made, use.Provisioned = min(use.Made, most), min(use.Provisioned, most)
 }
 
 // chargeAll follows a change in which classes are counted, or in their pools.

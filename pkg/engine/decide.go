@@ -59,6 +59,8 @@ type Decision struct {
 	Scores []uint8
 	// Preference is set for the verb SameNode, and for a Predicate of a job whose runner keeps room.
 	Preference Preference
+	// LastResort is zero unless the nodes that pass do so only as one.
+	LastResort LastResort
 }
 
 // RejectionOf returns the rejection of the request's i-th node, or nil if it passes.

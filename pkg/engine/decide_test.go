@@ -150,7 +150,7 @@ func generic(name string) *object.StorageClass {
 
 func TestPublishedCapacity(t *testing.T) {
 	config := Config{Policy: defaults().Policy, Mode: Fixed}
-	config.Divisors = map[string]float64{"local": 2}
+	config.Divisors, config.Drivers = map[string]float64{"local": 2}, map[string]string{"lvm": "reserves"}
 	driver, pod := &object.Driver{Key: state.Named("lvm"), PublishesCapacity: true}, podOf("app", "one", "two")
 	s := begin(t, config, nodeWith("a", nil), nodeWith("b", nil), generic("local"),
 		capacityOn("local", "a", 100), capacityOn("local", "c", 256), claimOf("one", "local", 60), claimOf("two", "local", 60))

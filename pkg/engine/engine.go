@@ -64,7 +64,9 @@ type Engine struct {
 	bindings Bindings
 	// refusals counts, by class, the claims that a node has turned down.
 	refusals map[string]int64
-	journal  func(Entry)
+	// resorts has when each kind of last resort was last taken.
+	resorts map[LastResort]time.Time
+	journal func(Entry)
 	// offered is scratch space: the id of each node in the request at hand.
 	offered []int
 }
@@ -73,6 +75,7 @@ type Engine struct {
 func New(config Config, clock func() time.Time) *Engine {
 	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), awaited: map[lateObject]bool{}, refusals: map[string]int64{}}
 	e.ledger, e.searches = ledger.New(e.nodes), map[object.Key]search{}
+	e.resorts, e.turnedDown = map[LastResort]time.Time{}, map[object.Key]bool{}
 	e.reclassify()
 	return e
 }

@@ -17,6 +17,8 @@ type Explanation struct {
 	// Nodes is in the order of the names.
 	Nodes      []NodeVerdict
 	Preference Preference
+	// LastResort is zero unless the nodes that pass do so only as one.
+	LastResort LastResort
 }
 
 // A Need is a pod's demand on one class.
@@ -113,8 +115,10 @@ func (e *Engine) judgeAll(pod *object.Pod, offered func(node string) bool) (Expl
 	}
 	o := e.lookUp(asked)
 	result := filter(v, d, o, whatif.WithHolds)
-	e.reserveNewNodes(v, d, o, &result)
-	result.resort()
+	if e.reserveNewNodes(v, d, o, &result).IsZero() {
+		result = lastResort(v, d, o, whatif.WithHolds, result)
+	}
+	x.LastResort = result.LastResort
 	passing := Request{Pod: pod}
 	for i, candidate := range asked.Nodes {
 		verdicts[string(candidate.Name)].Rejection = result.RejectionOf(i)

@@ -19,7 +19,8 @@ func (e *Engine) preempt(req Request) Decision {
 		return Decision{} // The request has no figures, so leave the choice to kube-scheduler.
 	}
 	v := e.view()
-	return filter(v, e.demandOf(v.Demand, req.Pod, false), e.lookUp(req), whatif.WithoutHolds).Decision
+	d, o := e.demandOf(v.Demand, req.Pod, false), e.lookUp(req)
+	return lastResort(v, d, o, whatif.WithoutHolds, filter(v, d, o, whatif.WithoutHolds)).Decision
 }
 
 type filtered struct {
@@ -31,24 +32,24 @@ type filtered struct {
 	contested state.NodeSet
 	// goesHome is set if only the node on which the pod's runner keeps room for it has passed.
 	goesHome bool
-	// lastResort is, of the nodes that fail only for having refused a claim, the one that did so longest ago.
-	lastResort *lastResort
+	// refused is, of the nodes that fail only for having refused a claim, the one that did so longest ago.
+	refused *refusedNode
 }
 
-type lastResort struct {
+type refusedNode struct {
 	index, id int
-	refused   time.Time
+	at        time.Time
 }
 
-// resort passes a node that has refused a claim if no other passes. The pod thus tries all such nodes in turn.
-func (f *filtered) resort() {
-	if f.passing > 0 || f.lastResort == nil {
+// retryRefused passes a node that has refused a claim if no other passes. The pod thus tries all such nodes in turn.
+func (f *filtered) retryRefused() {
+	if f.passing > 0 || f.refused == nil {
 		return
 	}
-	verdict := &f.verdicts[f.lastResort.index]
+	verdict := &f.verdicts[f.refused.index]
 	f.Rejections[*verdict-1].Nodes--
-	if *verdict, f.passing = 0, 1; f.lastResort.id != state.Unknown {
-		f.passed.Add(f.lastResort.id)
+	if *verdict, f.passing = 0, 1; f.refused.id != state.Unknown {
+		f.passed.Add(f.refused.id)
 	}
 }
 
@@ -89,8 +90,8 @@ func filter(v *whatif.View, d *whatif.Demand, o offer, holds whatif.Holds) filte
 			}
 			continue
 		case placement.Refused:
-			if at := v.RefusedAt(d, &node); result.lastResort == nil || at.Before(result.lastResort.refused) {
-				result.lastResort = &lastResort{i, node.ID, at}
+			if at := v.RefusedAt(d, &node); result.refused == nil || at.Before(result.refused.at) {
+				result.refused = &refusedNode{i, node.ID, at}
 			}
 		case placement.Promised, placement.ComputePromised:
 			if v.Check(d, &node, whatif.WithoutHolds).Reason == placement.Fits {
@@ -109,7 +110,7 @@ func filter(v *whatif.View, d *whatif.Demand, o offer, holds whatif.Holds) filte
 	return result
 }
 
-// fitting is those among some nodes of the snapshot that have room for the demand, even if only as a last resort.
+// fitting is those among some nodes of the snapshot that have room for the demand, even if they have refused a claim.
 func fitting(v *whatif.View, d *whatif.Demand, ids iter.Seq[int]) (fitting state.NodeSet) {
 	if d.Empty() {
 		return nil

@@ -8,6 +8,8 @@ import (
 	"github.com/berth/berth/pkg/internal/ledger"
 )
 
+var errCountsDifferently = errors.New("its settings count claims differently")
+
 type handover struct {
 	ledger.Handover
 	// Counting is the settings by which claims were turned into bytes of a disk. Only equal ones give the bytes the same meaning.
@@ -16,7 +18,11 @@ type handover struct {
 
 func (e *Engine) counting() string {
 	p := e.config.Policy
-	return fmt.Sprint(p.Domain(), p.DefaultDeviceClass, p.Pools, p.SizeMinimums, p.SizeSteps, p.SizeFactors)
+	counting := fmt.Sprint(p.Domain(), p.DefaultDeviceClass, p.Pools, p.SizeMinimums, p.SizeSteps, p.SizeFactors)
+	if len(p.DiskSizes)+len(p.Drivers) == 0 {
+		return counting // As an earlier release has it.
+	}
+	return fmt.Sprint(counting, p.DiskSizes, p.Drivers)
 }
 
 // HandOver is the holds and the totals, as the JSON that TakeOver reads.
@@ -36,12 +42,28 @@ func (e *Engine) TakeOver(data []byte) error {
 	e.lock()
 	defer e.unlock()
 	if h.Counting != e.counting() {
-		return errors.New("its settings count claims differently")
+		return errCountsDifferently
 	}
 	if err := e.ledger.TakeOver(h.Handover, e.settled); err != nil {
 		return err
 	}
 	e.landComputeHolds()
+	e.checkpoint()
+	return nil
+}
+
+// TakeTotals has a replica that follows learn the owner's totals from what that has shared.
+func (e *Engine) TakeTotals(data []byte) error {
+	var s shared
+	if err := json.Unmarshal(data, &s); err != nil {
+		return err
+	}
+	e.lock()
+	defer e.unlock()
+	if s.Counting != e.counting() {
+		return errCountsDifferently
+	}
+	e.ledger.TakeTotals(s.Summary)
 	e.checkpoint()
 	return nil
 }

@@ -47,14 +47,23 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	yielded := holds && e.holdAhead(v, pod)
 	o := e.lookUp(req)
 	result := filter(v, d, o, whatif.WithHolds)
+	var reservedUntil time.Time
 	if holds {
-		e.wakeBy(e.reserveNewNodes(v, d, o, &result))
+		reservedUntil = e.reserveNewNodes(v, d, o, &result)
+		e.wakeBy(reservedUntil)
 		// A recording has only a request's last attempt, so one that has changed the ledger must be the last.
 		if wait := e.awaitHolds(d, &result, waited); wait > 0 && !yielded {
 			return Decision{}, wait
 		}
 	}
-	result.resort()
+	// A node that kube-scheduler has yet to offer comes before a last resort.
+	searches := holds && result.passing == 0 && result.refused == nil && e.searchOn(v, d, o)
+	if !searches && reservedUntil.IsZero() {
+		result = lastResort(v, d, o, whatif.WithHolds, result)
+	}
+	if result.LastResort != (LastResort{}) && pod.UID != "" {
+		e.resorts[result.LastResort] = e.now
+	}
 	if holds {
 		e.ledger.Withdraw(pod)
 		e.hold(v, d, result.passed, false)
@@ -65,13 +74,15 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	if result.passing == 0 {
 		e.turnAway(pod, &result.Decision)
 		e.lacksCompute = e.lacksCompute || d.Kept != nil && pod.UID != ""
+	} else if holds {
+		e.turnedDown[pod.Key] = false
 	}
 	if d.Kept != nil && d.Kept.Follows {
 		result.Preference = e.preferenceAt(pod, req.Nodes, &result.Decision)
 	}
 	if holds {
 		e.queue(pod, o, &result)
-		if result.passing == 0 && e.searchOn(v, d, o) && result.Error == "" {
+		if searches && result.Error == "" {
 			result.Error = "a node that kube-scheduler has not sampled has room"
 		}
 	}
@@ -86,6 +97,9 @@ func (e *Engine) turnAway(pod *object.Pod, decision *Decision) {
 		}
 	}
 	e.noticeLedger() // What has happened so far is no news to this pod.
+	if e.known.Pending[pod.Key] != nil && pod.UID != "" {
+		e.turnedDown[pod.Key] = true
+	}
 	e.turnedAway = e.turnedAway || decision.Error != "" && pod.UID != ""
 }
 

@@ -67,7 +67,7 @@ func podOf(name string, claims ...string) *object.Pod {
 }
 
 func annotatedPod(class, size string) *object.Pod {
-	return &object.Pod{Capacity: map[string]string{"capacity.topolvm.io/" + class: size}}
+	return &object.Pod{Key: key(""), Capacity: map[string]string{"capacity.topolvm.io/" + class: size}}
 }
 
 func request(verb Verb, pod *object.Pod, nodes ...string) Request {

@@ -13,6 +13,9 @@ import (
 type shared struct {
 	ledger.Summary
 	Growth *Growth `json:"growth,omitempty"`
+	// Counting is as in a handover.
+	Counting    string       `json:"counting,omitempty"`
+	LastResorts []LastResort `json:"lastResorts,omitempty"`
 }
 
 // Growth is how a running engine plans for new nodes, and how far it has got.
@@ -30,8 +33,9 @@ type Growth struct {
 func (e *Engine) Share() ([]byte, error) {
 	e.lock()
 	report, pending := e.ledger.Report(), e.ledger.Pending()
+	s := shared{Counting: e.counting(), LastResorts: e.recentResorts()}
 	e.unlock()
-	s := shared{Summary: report.Summary()}
+	s.Summary = report.Summary()
 	s.Pending = pending
 	e.planner.mu.Lock()
 	s.Growth = e.planner.last

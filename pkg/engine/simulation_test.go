@@ -17,9 +17,9 @@ func simulate(t *testing.T, seed uint64, config Config, figureAge time.Duration)
 	config.Scoring = []placement.Scoring{placement.Log2, placement.Binpack}[random.IntN(2)]
 	w := &world{
 		scenario: begin(t, config), config: config, random: random,
-		stored:  map[object.Kind]map[object.Key]object.Object{object.KindNode: {}, object.KindPod: {}, object.KindClaim: {}, object.KindVolume: {}},
-		created: map[string]time.Time{},
-		due:     map[object.Kind]time.Time{}, disks: map[diskName]*disk{}, unplaced: map[string]*object.Pod{}, seen: map[string]int{},
+		stored: map[object.Kind]map[object.Key]object.Object{object.KindNode: {}, object.KindPod: {}, object.KindClaim: {}, object.KindVolume: {}},
+		tries:  map[string]bool{}, created: map[string]time.Time{},
+		due: map[object.Kind]time.Time{}, disks: map[diskName]*disk{}, unplaced: map[string]*object.Pod{}, seen: map[string]int{},
 	}
 	w.lag = map[object.Kind]time.Duration{object.KindPod: w.upTo(mostFeedLag), object.KindClaim: w.upTo(mostFeedLag), object.KindVolume: w.upTo(mostFeedLag)}
 	if !w.oneIn(3) {

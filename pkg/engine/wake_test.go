@@ -93,7 +93,7 @@ func TestPreemptionWaitsWhileAnUnsampledNodeHasRoom(t *testing.T) {
 	}
 }
 
-func TestWakeNeedsRoomAndAPendingStoragePod(t *testing.T) {
+func TestWakeNeedsRoomForAPodThatWasTurnedDown(t *testing.T) {
 	s := begin(t, defaults(), ssd("a", 10), podOf("plain"))
 	step := func(what string, want bool, objects ...object.Object) {
 		t.Helper()
@@ -102,11 +102,18 @@ func TestWakeNeedsRoomAndAPendingStoragePod(t *testing.T) {
 		}
 	}
 	step("nobody waits", false, ssd("a", 20))
-	step("a pod arrives", false, podOf("app", "data"))
+	step("a pod arrives", false, claimOf("data", "ssd", 30), podOf("app", "data"))
+	step("room comes before it is tried", false, ssd("a", 30), ssd("a", 20))
+	s.ask(podOf("app", "data"), "a: out of VG free space: ssd needs 30Gi", "a")
 	step("the figure drops", false, ssd("a", 15))
-	step("the figure rises", true, ssd("a", 16))
-	step("nothing changes", false, ssd("a", 16))
-	step("a node arrives", true, ssd("b", 1))
+	step("it rises too little", false, ssd("a", 29))
+	step("it rises enough", true, ssd("a", 30))
+	step("nothing changes", false, ssd("a", 30))
+	step("a small node arrives", false, ssd("b", 1))
+	cordoned := ssd("c", 50)
+	cordoned.Unschedulable = true
+	step("one that the pod cannot use", false, cordoned)
+	step("a large one", true, ssd("d", 50))
 	step("a claim gets a node", false, selected(claimOf("other", "ssd", 1), "a"))
 	step("it loses the node", true, claimOf("other", "ssd", 1))
 	s.now = s.now.Add(time.Minute)

@@ -41,7 +41,9 @@ type world struct {
 	// busy is set while a scheduling cycle waits on berth, and paused while berth changes hands.
 	busy, paused bool
 	unplaced     map[string]*object.Pod
-	overCommits  int
+	// tries has the pods whose latest node was a last resort, which the driver may well refuse.
+	tries       map[string]bool
+	overCommits int
 	// seen counts what the history has covered.
 	seen map[string]int
 }
@@ -234,6 +236,7 @@ func (w *world) schedule(pod *object.Pod, waited time.Duration) {
 		return
 	}
 	delete(w.unplaced, pod.Name)
+	w.tries[pod.Name] = decision.LastResort.Doubt == "total"
 	node := passed[w.random.IntN(len(passed))]
 	for _, volume := range pod.Volumes {
 		claim := w.claim(volume.Claim)
@@ -252,10 +255,14 @@ func (w *world) provision(pod *object.Pod, claim *object.Claim, d *disk) {
 	}
 	w.write(Put, selected(claim, d.node))
 	w.within([]time.Duration{0, time.Second, 15 * time.Second}[w.random.IntN(3)], w.unlessStalled(claim, d, func() {
-		if len(pod.Volumes) == 1 && !deleted() && w.oneIn(15) {
+		if len(pod.Volumes) == 1 && !deleted() && w.oneIn(15) || w.tries[pod.Name] && d.free < gibs {
 			w.seen["late failure"]++
 			d.sent, d.unsure = d.sent-gibs, true
 			w.forgive(d, gibs, 0)
+			if deleted() {
+				w.seen["cancelled and unseen"]--
+				return
+			}
 			w.write(Put, claim)
 			w.unplaced[pod.Name] = pod
 			w.at(w.due[object.KindClaim].Add(time.Second), func() { w.schedule(pod, 0) })

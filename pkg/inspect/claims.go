@@ -104,6 +104,10 @@ func (t *trial) readBound(claim *object.Claim) error {
 		t.refuse(fmt.Sprintf("claim %s names volume %s, but Kubernetes has not bound the two", claim, volume),
 			"The volume may be another claim's, or not match this one. Its events say which: "+kubectl("describe", "pvc", claim.Key))
 	case volume.NodeAffinity() == nil:
+		if class, _ := t.view.ClassOf(volume.Class); class.Factor > 0 && !class.Replicated {
+			t.unpinned = append(t.unpinned, claim)
+			t.skip(fmt.Sprintf("where the data of claim %s is: its volume takes a node's disk, but has no node affinity, so it may be made anew, empty, wherever its pod goes", claim))
+		}
 	case len(nodes) > 0:
 		t.tie(claim, volume, nodes, "has its volume on")
 	case home == "":
@@ -228,16 +232,22 @@ func (t *trial) readWanted(claim *object.Claim, name string, class *object.Stora
 		}
 	case t.view.LacksCapacity(class) && !offered:
 		t.refuse(fmt.Sprintf("driver %s tracks capacity, but StorageClass %s has no CSIStorageCapacity for any node", class.Provisioner, class), publishCapacity(class))
+	case traits.Replicated:
+		t.cannotCount(fmt.Sprintf("the room for StorageClass %s, whose volumes take disk on other nodes than their pod's", class),
+			"Ask the driver's own tools how much room it has.")
+	case counted && (traits.Guessed || traits.Several):
+		doubt := map[bool]whatif.Doubt{true: whatif.Driver, false: whatif.Disks}[traits.Guessed]
+		what, cure := whatif.Explain(doubt.String(), class.Name)
+		t.doubts = append(t.doubts, fmt.Sprintf("whether more fit of StorageClass %s: %s. %s", class, what, cure))
 	case counted:
 	case provisioner != t.policy.Domain() && (provisioner == placement.CurrentDomain || provisioner == placement.LegacyDomain):
 		t.refuse(fmt.Sprintf("berth cannot steer %s: its provisioner is %s, and berth is set to %s", name, provisioner, t.policy.Domain()),
 			"Set USE_LEGACY as TopoLVM has it, for berth and for this command.")
-	case traits.Local && traits.Factor > 0 && !tracked:
-		if t.lacks(object.KindDriver) {
+	case !tracked && t.hasLocalVolumes(class):
+		if traits.Factor > 0 && !traits.Guessed && t.lacks(object.KindDriver) {
 			return fmt.Errorf("%s needs the CSIDriver %s, but %s", name, class.Provisioner, t.describeLack(object.KindDriver))
 		}
-		t.refuse(fmt.Sprintf("berth cannot steer %s: driver %s does not publish its nodes' free space", name, class.Provisioner),
-			"Turn on the driver's storage capacity tracking, so that its CSIDriver has storageCapacity: true.")
+		t.cannotCount(fmt.Sprintf("the free space of StorageClass %s, as its driver %s publishes none", class, class.Provisioner), sizeTheDisks(class))
 	default:
 		t.skip("the total free space of StorageClass " + class.Name + ", which berth leaves to Kubernetes")
 		if t.lacks(object.KindDriver) {
@@ -246,6 +256,25 @@ func (t *trial) readWanted(claim *object.Claim, name string, class *object.Stora
 		return t.require(object.KindDriver)
 	}
 	return nil
+}
+
+// cannotCount is no fault of a pod's, which goes where Kubernetes alone would put it.
+func (t *trial) cannotCount(what, remedy string) {
+	t.skip(what + ". " + remedy)
+	t.uncounted = append(t.uncounted, problem{Cause: "berth does not know " + what, Remedy: []string{remedy}})
+}
+
+func (t *trial) hasLocalVolumes(class *object.StorageClass) bool {
+	for _, volume := range t.known.Volumes {
+		if volume.Class == class.Name && t.view.Nodes.HomeOf(volume) != "" {
+			return true
+		}
+	}
+	return drivers.Of(class, t.policy).Local
+}
+
+func sizeTheDisks(class *object.StorageClass) string {
+	return "Set disk-sizes: {" + class.Name + ": SIZE}, or turn on the driver's storage capacity tracking if it has that."
 }
 
 func publishCapacity(class *object.StorageClass) string {

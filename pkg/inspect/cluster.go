@@ -81,6 +81,9 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster,
 		return nil, err
 	}
 	c.judgeBy(s)
+	if !c.lacks(object.KindStorageClass) {
+		c.Warnings = append(c.Warnings, c.Engine.Misnamed()...)
+	}
 	return c, nil
 }
 

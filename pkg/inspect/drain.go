@@ -159,7 +159,7 @@ func (d *drain) evict() (leaving []*object.Pod) {
 func (d *drain) hardestFirst(leaving []*object.Pod) (queue []move, _ error) {
 	choices, disk := map[*trial]int{}, map[*trial]uint64{}
 	for _, pod := range leaving {
-		t, err := d.try(d.imagine(pod), pod.Key)
+		t, err := d.tryElsewhere(pod)
 		if err != nil {
 			return nil, err
 		}
@@ -181,6 +181,19 @@ func (d *drain) hardestFirst(leaving []*object.Pod) (queue []move, _ error) {
 			cmp.Compare(b.pod.Requests.Memory, a.pod.Requests.Memory), cmp.Compare(a.key.String(), b.key.String()))
 	})
 	return queue, nil
+}
+
+// tryElsewhere has a local volume that names no node made anew, as its driver does.
+func (d *drain) tryElsewhere(pod *object.Pod) (*trial, error) {
+	t, err := d.try(d.imagine(pod), pod.Key)
+	if err != nil || t.unpinned == nil {
+		return t, err
+	}
+	afresh, err := d.try(d.imagine(pod, t.unpinned...), pod.Key)
+	if err == nil {
+		afresh.unchecked = append(afresh.unchecked, t.unchecked...)
+	}
+	return afresh, err
 }
 
 // move puts a pod on the node that it fills best. It is false if there is none.

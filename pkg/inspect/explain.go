@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/text"
@@ -33,6 +35,8 @@ type ExplainReport struct {
 	SameNode *engine.Preference `json:"sameNode,omitempty"`
 	// Missed has the reasons for which a job pod may not be on its runner's node.
 	Missed []string `json:"missedRunner,omitempty"`
+	// LastResort is set if the nodes that pass do so only as one.
+	LastResort *engine.LastResort `json:"lastResort,omitempty"`
 	// Kept has the room that runners keep on the nodes that it rules out.
 	Kept []keep `json:"kept,omitempty"`
 	// Unmet says what new nodes would do for a pod that only berth keeps out.
@@ -127,6 +131,11 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		}
 	}
 	r.Problems = append(r.Problems, t.stalls(x, r.Bypass != "")...)
+	if x.LastResort != (engine.LastResort{}) && r.passing() > 0 {
+		what, cure := whatif.Explain(x.LastResort.Doubt, x.LastResort.Class)
+		r.LastResort = &x.LastResort
+		t.skip(fmt.Sprintf("that the disk can hold the claims of StorageClass %s. The pod passes only as a last resort, because %s. %s", x.LastResort.Class, what, cure))
+	}
 	r.NotChecked = t.unchecked
 	if len(x.Needs) > 0 && !c.holdsSeen {
 		r.Hints = append(r.Hints, holdsUnseen+".")

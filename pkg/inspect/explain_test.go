@@ -57,9 +57,8 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"node without capacity": {
 			scene{lvmClass, lvmDriver(true), lvmCapacity("b", 10), claimOf("data", "lvm", 50)}, "no CSIStorageCapacity for StorageClass lvm, on 1 node", "a has no CSIStorageCapacity",
 		},
-		"driver that publishes nothing": {scene{lvmClass, lvmDriver(false), claimOf("data", "lvm", 50)}, "cannot steer", "storageCapacity: true"},
-		"legacy names":                  {scene{ssdOf("topolvm.cybozu.com")}, "cannot steer", "USE_LEGACY"},
-		"immediate":                     {scene{immediate}, "Immediate", "WaitForFirstConsumer"},
+		"legacy names": {scene{ssdOf("topolvm.cybozu.com")}, "cannot steer", "USE_LEGACY"},
+		"immediate":    {scene{immediate}, "Immediate", "WaitForFirstConsumer"},
 		"immediate, and made on a full node": {
 			scene{immediate, boundOn("data", "ssd", "host", "a"), dbPod(podOf{cpu: "5"})}, "not enough CPU", "WaitForFirstConsumer",
 		},

@@ -11,13 +11,14 @@ import (
 // spellings has the words that kubectl takes for a kind in KIND/NAME. The first is the one that messages use.
 var spellings = map[object.Kind][]string{
 	object.KindPod:          {"pod", "pods", "po"},
+	object.KindClaim:        {"pvc", "persistentvolumeclaim", "persistentvolumeclaims"},
 	object.KindNode:         {"node", "nodes", "no"},
 	object.KindStorageClass: {"storageclass", "storageclasses", "sc", "storageclass.storage.k8s.io", "storageclasses.storage.k8s.io"},
 	object.KindStatefulSet:  {"statefulset", "statefulsets", "sts", "statefulset.apps", "statefulsets.apps"},
 }
 
 func isNamespaced(kind object.Kind) bool {
-	return kind == object.KindPod || kind == object.KindStatefulSet
+	return kind == object.KindPod || kind == object.KindClaim || kind == object.KindStatefulSet
 }
 
 // cutKind takes KIND/ off a name.
@@ -28,7 +29,7 @@ func cutKind(kind object.Kind, name string) (rest string, found bool) {
 	return name, false
 }
 
-// find returns the pod, node, StorageClass or StatefulSet that a user has named as [KIND/][NAMESPACE/]NAME.
+// find returns the pod, claim, node, StorageClass or StatefulSet that a user has named as [KIND/][NAMESPACE/]NAME.
 func find[T object.Object](c *Cluster, name string) (T, error) {
 	var none T
 	kind, all := none.Kind(), All[T](c)

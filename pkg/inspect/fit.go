@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/whatif"
@@ -25,6 +26,8 @@ type FitReport struct {
 	Fits int    `json:"fits"`
 	// FitsAtMost is more than Fits if kube-scheduler can get more in by the order in which it picks nodes.
 	FitsAtMost int `json:"fitsAtMost"`
+	// Uncounted is set if berth cannot tell. Fits is then 0, and Limit says why.
+	Uncounted bool `json:"uncounted,omitempty"`
 	// Limit is what runs out first on the most nodes that take any. If none does, it is what rules out the most.
 	Limit string    `json:"limit"`
 	Nodes []nodeFit `json:"nodes"`
@@ -84,7 +87,7 @@ func (c *Cluster) FitLike(name string, all bool) (*FitReport, error) {
 		return report, err
 	}
 	if _, isPod := cutKind(object.KindPod, name); !isPod {
-		return nil, fmt.Errorf("%q: write statefulset/NAME or pod/NAME", name)
+		return nil, fmt.Errorf("%q: write statefulset/NAME or pod/NAME, or pvc/NAME with --size", name)
 	}
 	model, err := find[*object.Pod](c, name)
 	if err != nil {
@@ -122,7 +125,14 @@ func (s *snapshot) fit(pod *object.Pod, key object.Key, of string, all bool) (*F
 		}
 	}
 	t.skip("ResourceQuotas, and what admission would add to a new pod")
-	report := &FitReport{Of: of, Nodes: []nodeFit{}, Problems: t.problems, NotChecked: t.unchecked, all: all}
+	for _, doubt := range t.doubts {
+		t.skip(doubt)
+	}
+	uncounted := len(t.problems) == 0 && len(t.uncounted) > 0
+	if uncounted {
+		t.problems = t.uncounted
+	}
+	report := &FitReport{Uncounted: uncounted, Of: of, Nodes: []nodeFit{}, Problems: t.problems, NotChecked: t.unchecked, all: all}
 	if len(t.problems) > 0 {
 		for i := range t.problems {
 			t.problems[i].lost = nil // No data is worth a count.
@@ -196,7 +206,7 @@ func (r *FitReport) limits(taking bool) [][]nodeFit {
 	})
 }
 
-// OK is true for any count, even 0. It is false if such a pod could not start however much room there were.
+// OK is true for any count, even 0. It is false if such a pod could not start however much room there were, or if there is no count.
 func (r *FitReport) OK() bool { return len(r.Problems) == 0 }
 
 // Print writes the report for people.
@@ -206,6 +216,11 @@ func (r *FitReport) Print(w io.Writer) error {
 	count := text.Count(r.FitsAtMost, "more pod")
 	if r.Fits < r.FitsAtMost {
 		count = strconv.Itoa(r.Fits) + " to " + count
+	}
+	if r.Uncounted {
+		p.Line(0, text.Bold, fmt.Sprintf("berth cannot count the pods %s: %s.", r.Of, strings.Replace(r.Limit, "berth", "it", 1)))
+		printSteps(p, r.steps)
+		return p.Err()
 	}
 	if r.Fits == 0 {
 		p.Line(0, text.Bold, fmt.Sprintf("There is no room for another pod %s: %s.", r.Of, cmp.Or(r.Limit, "the cluster has no nodes")))

@@ -97,6 +97,8 @@ func diskRemedy(disk *engine.Rejection, node string) string {
 		return "Other claims are about to take the free space of " + node + ". If one of them is stuck, explain its pod. Otherwise add disk or a node."
 	case placement.NoAnnotation, placement.NoCapacity, placement.BadAnnotation:
 		return "If " + node + " should have " + disk.Class + ", check that the CSI driver's node plugin runs there and has that disk."
+	case placement.Headroom:
+		return "Free or add disk of " + disk.Class + " on a node such as " + node + ", or lower the setting headroom, which keeps the rest for volumes that grow."
 	case placement.AwayFromData:
 		return "A clone or a restore can be made only on the node of its source. Make room there, or copy the data in another way."
 	case placement.NotReady:

@@ -17,11 +17,16 @@ type scene []string
 
 func (s scene) open(t *testing.T, options Options) *Cluster {
 	t.Helper()
+	return s.openWith(t, options, nil)
+}
+
+func (s scene) openWith(t *testing.T, options Options, variables map[string]string) *Cluster {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "dump.yaml")
 	if err := os.WriteFile(path, []byte("---\n"+strings.Join(s, "\n---\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := settings.Sources{}.Load()
+	loaded, err := settings.Sources{Variables: variables}.Load()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,6 +24,12 @@ type trial struct {
 	ties     []tie
 	// unchecked has the rules that bear on this pod and that berth does not apply.
 	unchecked []string
+	// uncounted says why berth cannot count the room of a local class, if it cannot.
+	uncounted []problem
+	// doubts says why a count may be too low.
+	doubts []string
+	// unpinned has the claims whose local volumes name no node.
+	unpinned []*object.Claim
 }
 
 func (s *snapshot) try(pod *object.Pod, key object.Key) (*trial, error) {

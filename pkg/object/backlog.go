@@ -31,7 +31,8 @@ const (
 
 // roomWords are berth's reasons that more room would remove, and kube-scheduler's own for CSIStorageCapacity.
 var roomWords = []placement.Reason{
-	placement.OutOfSpace, placement.NoAnnotation, placement.NoCapacity, placement.OverMaximum, placement.Promised, placement.NotReady,
+	placement.OutOfSpace, placement.NoAnnotation, placement.NoCapacity, placement.OverMaximum, placement.Headroom,
+	placement.Promised, placement.NotReady,
 	placement.NoRoomForJob, placement.KeptForJob, placement.ComputePromised, "did not have enough free storage",
 }
 

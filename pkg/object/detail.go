@@ -42,7 +42,7 @@ type Waiting struct {
 	Message string
 }
 
-// A NodeDetail is the rest of a node's allocatable resources. Encode drops it.
+// A NodeDetail is the rest of a node's allocatable resources.
 type NodeDetail struct {
 	Pods  int64
 	Other []Amount

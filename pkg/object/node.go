@@ -2,6 +2,7 @@ package object
 
 import (
 	"encoding/json"
+	"maps"
 	"strings"
 	"time"
 
@@ -10,13 +11,17 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
+const diskSizesAnnotation = "berth.local/disk-sizes"
+
 // A Node is a node's name, labels, published free space, and what else decides which pods it takes.
 type Node struct {
 	Key
 	// Labels are all kept: a CSIStorageCapacity may select on any of them.
 	Labels map[string]string
 	// Capacity is the capacity annotations of either TopoLVM domain.
-	Capacity    map[string]string
+	Capacity map[string]string
+	// DiskSizes is its annotation berth.local/disk-sizes.
+	DiskSizes   string
 	Created     time.Time
 	Allocatable Resources
 	Taints      []corev1.Taint
@@ -42,6 +47,7 @@ type wireNode struct {
 
 func (w wireNode) object() (Object, error) {
 	node := &Node{Key: w.Metadata.clusterWide(), Capacity: capacityAnnotations(w.Metadata.Annotations), Created: timeOf(w.Metadata.CreationTimestamp)}
+	node.DiskSizes = w.Metadata.Annotations[diskSizesAnnotation]
 	allocatable := w.Status.Allocatable.list()
 	node.Allocatable, node.Taints, node.Unschedulable = ResourcesOf(allocatable), w.Spec.Taints, w.Spec.Unschedulable
 	if pods, stated := allocatable[corev1.ResourcePods]; stated {
@@ -58,10 +64,15 @@ func (w wireNode) object() (Object, error) {
 
 func (n *Node) encode() ([]byte, error) {
 	w := wireNode{header: headerOf(n)}
-	if w.Spec.Taints, w.Spec.Unschedulable = n.Taints, n.Unschedulable; n.Allocatable != (Resources{}) {
+	w.Spec.Taints, w.Spec.Unschedulable = n.Taints, n.Unschedulable
+	if n.Allocatable != (Resources{}) || n.Detail != nil {
 		w.Status.Allocatable = n.Allocatable.wire()
 	}
-	w.Metadata.Labels, w.Metadata.Annotations = n.Labels, n.Capacity
+	if n.Detail != nil {
+		w.Status.Allocatable.add(n.Detail.Other)
+		w.Status.Allocatable.add([]Amount{{corev1.ResourcePods, n.Detail.Pods}})
+	}
+	w.Metadata.Labels, w.Metadata.Annotations = n.Labels, with(maps.Clone(n.Capacity), diskSizesAnnotation, n.DiskSizes)
 	w.Metadata.CreationTimestamp = stampOf(n.Created)
 	return json.Marshal(w)
 }

@@ -99,6 +99,12 @@ func (r Resources) wire() wireResources {
 	return w
 }
 
+func (w wireResources) add(amounts []Amount) {
+	for _, amount := range amounts {
+		w[amount.Name] = quantity(strconv.FormatInt(amount.Value, 10))
+	}
+}
+
 type wireRequirements struct {
 	Requests wireResources `json:"requests,omitempty"`
 	Limits   wireResources `json:"limits,omitempty"`

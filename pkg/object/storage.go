@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +38,9 @@ type StorageClass struct {
 	// FSType, Thin and Disk are the parameters that bear on how much of which disk a volume takes.
 	FSType, Thin string
 	Disk         Parameter
+	// Parameters has the others that berth reads. It is nil if the class has none of them.
+	Parameters *[]Parameter
+	Expandable bool
 	// Topologies is its allowedTopologies, or nil if volumes may be made anywhere.
 	Topologies *Topologies
 }
@@ -70,6 +75,29 @@ const (
 	PoolParameter        = "poolname"
 )
 
+// otherParameters are those that the table of drivers reads. No others are kept, since a class may have a password among them.
+var otherParameters = []string{
+	"allowremotevolumeaccess", "autoplace", "carina.storage.io/disk-group-name", "datalocality", "directpv.min.io/access-tier", "diskselector",
+	"linstor.csi.linbit.com/allowremotevolumeaccess", "linstor.csi.linbit.com/autoplace", "linstor.csi.linbit.com/placementcount",
+	"linstor.csi.linbit.com/storagepool", "placementcount", "poolpattern", "storage", "storagepool", "type", "volumegroup",
+}
+
+// Parameter is the value of the first of the keys that the class has, or empty. The keys are in lower case.
+func (c *StorageClass) Parameter(keys ...string) string {
+	for _, key := range keys {
+		for _, p := range c.parameters() {
+			if p.Key == key && p.Value != "" {
+				return strings.TrimSpace(p.Value)
+			}
+		}
+	}
+	return ""
+}
+
+func (c *StorageClass) parameters() []Parameter {
+	return append([]Parameter{{fsTypeParameter, c.FSType}, {thinParameter, c.Thin}, c.Disk}, ptr.Deref(c.Parameters, nil)...)
+}
+
 // Kind implements Object.
 func (*StorageClass) Kind() Kind { return KindStorageClass }
 
@@ -79,6 +107,7 @@ type wireStorageClass struct {
 	Parameters  map[string]string           `json:"parameters,omitempty"`
 	BindingMode storagev1.VolumeBindingMode `json:"volumeBindingMode,omitempty"`
 	Topologies  Topologies                  `json:"allowedTopologies,omitempty"`
+	Expandable  bool                        `json:"allowVolumeExpansion,omitempty"`
 }
 
 func (w wireStorageClass) object() (Object, error) {
@@ -89,6 +118,7 @@ func (w wireStorageClass) object() (Object, error) {
 		WaitForFirstConsumer: w.BindingMode == storagev1.VolumeBindingWaitForFirstConsumer,
 		Default:              annotations[defaultClassAnnotation] == "true" || annotations[betaDefaultClassAnnotation] == "true",
 		Created:              w.Metadata.CreationTimestamp,
+		Expandable:           w.Expandable,
 	}
 	if len(w.Topologies) > 0 {
 		class.Topologies = new(w.Topologies)
@@ -107,13 +137,18 @@ func (w wireStorageClass) object() (Object, error) {
 			class.Disk = Parameter{key, lower[key]}
 		}
 	}
+	for _, key := range otherParameters {
+		if lower[key] != "" {
+			class.Parameters = new(append(ptr.Deref(class.Parameters, nil), Parameter{key, lower[key]}))
+		}
+	}
 	return class, nil
 }
 
 func (c *StorageClass) encode() ([]byte, error) {
-	w := wireStorageClass{header: headerOf(c), Provisioner: c.Provisioner}
+	w := wireStorageClass{header: headerOf(c), Provisioner: c.Provisioner, Expandable: c.Expandable}
 	w.Metadata.CreationTimestamp = c.Created
-	for _, p := range []Parameter{{c.Provisioner + deviceClassSuffix, c.DeviceClass}, {fsTypeParameter, c.FSType}, {thinParameter, c.Thin}, c.Disk} {
+	for _, p := range append(c.parameters(), Parameter{c.Provisioner + deviceClassSuffix, c.DeviceClass}) {
 		w.Parameters = with(w.Parameters, p.Key, p.Value)
 	}
 	if c.Topologies != nil {

@@ -67,6 +67,7 @@ const (
 	OutOfSpace    Reason = "out of VG free space"
 	NoCapacity    Reason = "no storage capacity published"
 	OverMaximum   Reason = "over the maximum volume size"
+	Headroom      Reason = "the rest of the disk is headroom"
 	AwayFromData  Reason = "not the node of the source volume"
 	Refused       Reason = "the node has refused the claim"
 	BadRequest    Reason = "bad capacity request"

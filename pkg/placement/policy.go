@@ -38,6 +38,8 @@ type Policy struct {
 	// SizeMinimums, SizeSteps and SizeFactors override, by StorageClass, what berth knows of the disk that a claim takes.
 	SizeMinimums, SizeSteps map[string]uint64
 	SizeFactors             map[string]float64
+	// DiskSizes, Headroom and Drivers are by StorageClass, and have the values of those settings in their plain spelling.
+	DiskSizes, Headroom, Drivers map[string]string
 	// Legacy selects LegacyDomain.
 	Legacy bool
 	// SameNode is the preference of runners that state none.

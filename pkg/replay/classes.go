@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/pkg/internal/drivers"
+
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -24,9 +26,10 @@ func classesOf(p placement.Policy) unseenClasses {
 	add("divisors", slices.Collect(maps.Keys(p.Divisors))...)
 	add("scorings", slices.Collect(maps.Keys(p.Scorings))...)
 	add("pools", slices.Collect(maps.Keys(p.Pools))...)
-	add("size-minimums", slices.Collect(maps.Keys(p.SizeMinimums))...)
-	add("size-steps", slices.Collect(maps.Keys(p.SizeSteps))...)
-	add("size-factors", slices.Collect(maps.Keys(p.SizeFactors))...)
+	named := drivers.NamedIn(p)
+	for _, key := range slices.Sorted(maps.Keys(named)) {
+		add(key, named[key]...)
+	}
 	add("default-device-class", p.DefaultDeviceClass)
 	delete(u, "")
 	return u
@@ -46,6 +49,7 @@ func (u unseenClasses) seeObject(o object.Object) {
 	case *object.StorageClass:
 		delete(u, o.Name)
 		delete(u, o.DeviceClass)
+		delete(u, o.Provisioner)
 	case *object.Node:
 		for key := range o.Capacity {
 			u.seeAnnotation(key)

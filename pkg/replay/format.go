@@ -58,11 +58,15 @@ func encodeConfig(c engine.Config) ([]byte, error) {
 		SizeMinimums       map[string]uint64            `json:"size-minimums,omitempty"`
 		SizeSteps          map[string]uint64            `json:"size-steps,omitempty"`
 		SizeFactors        map[string]float64           `json:"size-factors,omitempty"`
+		DiskSizes          map[string]string            `json:"disk-sizes,omitempty"`
+		Headroom           map[string]string            `json:"headroom,omitempty"`
+		Drivers            map[string]string            `json:"drivers,omitempty"`
 		Grows              bool                         `json:"grows,omitempty"`
 		NewNodeTimeout     string                       `json:"new-node-timeout,omitempty"`
 	}{
 		c.Mode, c.DryRun, c.Legacy, c.SameNode, c.DefaultDivisor, c.Divisors,
-		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, lag, c.SizeMinimums, c.SizeSteps, c.SizeFactors, c.Grows, timeout,
+		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, lag, c.SizeMinimums, c.SizeSteps, c.SizeFactors,
+		c.DiskSizes, c.Headroom, c.Drivers, c.Grows, timeout,
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/drivers"
+
 	"go.uber.org/zap/zapcore"
 
 	"github.com/berth/berth/pkg/placement"
@@ -92,6 +94,12 @@ func (s *Settings) keys(env environment) []key {
 			"`map` of StorageClass to its unit of allocation: lvm:1Gi"},
 		{"size-factors", "", Rules, many(&s.SizeFactors, factor),
 			"`map` of StorageClass to bytes taken for each byte claimed: mirror:2,thin:0"},
+		{"disk-sizes", "", Rules, many(&s.DiskSizes, diskSize),
+			"`map` of StorageClass to each node's disk, where the provisioner publishes none: local-path:100Gi"},
+		{"headroom", "", Rules, many(&s.Headroom, share),
+			"`map` of StorageClass to the part of a disk that new claims leave free: fast:20%"},
+		{"drivers", "", Rules, many(&s.Drivers, drivers.ParseWays),
+			"`map` of StorageClass or CSI driver to its ways: fast:reserves+heals"},
 		{legacyKey, "false", 0, one(&s.Legacy, boolean), ""},
 		{sameNodeKey, "false", 0, one(&s.SameNode, boolean), ""},
 		{"feed", "none", 0, one(&s.Feed, feed),

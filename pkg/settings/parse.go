@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/drivers"
+
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth/berth/pkg/object"
@@ -107,6 +109,19 @@ func step(text string) (uint64, error) {
 		return 0, fmt.Errorf("%q is not a size above 0, such as 4Mi", text)
 	}
 	return size, err
+}
+
+func share(text string) (string, error) {
+	_, err := drivers.ParseShare(text)
+	return text, err
+}
+
+func diskSize(text string) (string, error) {
+	size, err := drivers.ParseShare(text)
+	if err == nil && size == (drivers.Share{}) {
+		return "", fmt.Errorf("%q is not above 0", text)
+	}
+	return text, err
 }
 
 func factor(text string) (float64, error) {

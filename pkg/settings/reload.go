@@ -12,7 +12,7 @@ import (
 const pollInterval = 250 * time.Millisecond
 
 // Watch calls reloaded after each edit of the file that s was loaded from, until ctx ends.
-// It passes s with the new divisors and scorings, or else why the edit is bad.
+// It passes s with the new values of those settings that can be reloaded, or else why the edit is bad.
 func (src Sources) Watch(ctx context.Context, s *Settings, reloaded func(*Settings, error)) {
 	if s.file == "" {
 		return
@@ -46,9 +46,10 @@ func (src Sources) reload(running *Settings) (*Settings, error) {
 	}
 	next := *running
 	next.DefaultDivisor, next.Divisors, next.Scoring, next.Scorings = loaded.DefaultDivisor, loaded.Divisors, loaded.Scoring, loaded.Scorings
+	next.DiskSizes, next.Headroom, next.Drivers = loaded.DiskSizes, loaded.Headroom, loaded.Drivers
 	next.Values, next.Warnings = slices.Clone(running.Values), loaded.Warnings
 	for i, v := range loaded.Values {
-		if slices.Contains([]string{"default-divisor", "divisors", "scoring", "scorings"}, v.Key) {
+		if slices.Contains([]string{"default-divisor", "divisors", "scoring", "scorings", "disk-sizes", "headroom", "drivers"}, v.Key) {
 			next.Values[i] = v
 		} else if v.Value != running.Values[i].Value {
 			next.Warnings = append(next.Warnings, v.Key+" has changed, which takes effect only after a restart")

@@ -189,7 +189,7 @@ func TestReload(t *testing.T) {
 			if err != nil {
 				outcomes <- err.Error()
 			} else {
-				outcomes <- fmt.Sprint(s.DefaultDivisor, " ", s.Listen, " ", s.Warnings)
+				outcomes <- fmt.Sprint(s.DefaultDivisor, " ", s.Listen, " ", s.Warnings, s.Headroom)
 			}
 		})
 		expect := func(want string) {
@@ -206,6 +206,10 @@ func TestReload(t *testing.T) {
 		time.Sleep(pollInterval * 3 / 2)
 		write(t, path, "listen: :1\ndefault-divisor: 7")
 		expect("7 localhost:9251 [listen has changed, which takes effect only after a restart]")
+		write(t, path, "listen: localhost:9251\nheadroom: {fast: 20%}")
+		expect("[] map[fast:20%]")
+		write(t, path, "headroom: {fast: 120%}")
+		expect("is over 100%")
 		write(t, path, "default-divisor: 0")
 		expect("bad settings")
 		if err := os.Remove(path); err != nil {
@@ -252,6 +256,20 @@ func TestSizesAndLag(t *testing.T) {
 	}
 	_, err := Sources{Variables: map[string]string{"BERTH_SIZE_STEPS": "a:0", "BERTH_SIZE_FACTORS": "a:-1,b:NaN", "BERTH_SIZE_MINIMUMS": "a:big,b:300m,c:300"}}.Load()
 	for _, fault := range []string{`"0" is not a size above 0`, `"-1" is not a number from 0 to 100`, `"NaN" is not`, "a: not a size", `"300m" is less`, `"300" is less`} {
+		if err == nil || !strings.Contains(err.Error(), fault) {
+			t.Errorf("got %v, want %q", err, fault)
+		}
+	}
+}
+
+func TestDiskSettings(t *testing.T) {
+	s := mustLoad(t, "disk-sizes: {path: 80 %}\ndrivers:\n  lvm: Reserves, heals", "--headroom=fast:50Gi,slow=12.5%")
+	if got := fmt.Sprint(s.DiskSizes, s.Headroom, s.Drivers); got != "map[path:80 %] map[fast:50Gi slow:12.5%] map[lvm:reserves heals]" {
+		t.Errorf("the settings are %s", got)
+	}
+	_, err := Sources{Variables: map[string]string{"BERTH_DISK_SIZES": "a:0,b:100,c:101%", "BERTH_HEADROOM": "d:-5%,e:20GB", "BERTH_DRIVERS": "f:thick"}}.Load()
+	for _, fault := range []string{`a: "0" is not above 0`, `b: "100" is neither a size with a unit`, `c: "101%" is over 100%`,
+		`d: "-5%" is not a percentage`, `e: "20GB" is neither`, `f: "thick" is not one of clones-anywhere`} {
 		if err == nil || !strings.Contains(err.Error(), fault) {
 			t.Errorf("got %v, want %q", err, fault)
 		}

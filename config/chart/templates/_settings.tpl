@@ -21,5 +21,5 @@
 
 {{/* A checksum of the settings that berth reads only when it starts. */}}
 {{- define "berth.settingsChecksum" -}}
-{{ omit (include "berth.settings" . | fromYaml) "scoring" "scorings" "default-divisor" "divisors" | toJson | sha256sum }}
+{{ omit (include "berth.settings" . | fromYaml) "scoring" "scorings" "default-divisor" "divisors" "disk-sizes" "headroom" "drivers" | toJson | sha256sum }}
 {{- end }}

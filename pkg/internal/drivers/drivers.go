@@ -1,22 +1,15 @@
-// Package drivers is what berth knows of each local CSI driver. docs/drivers.md
-// has the same table for people, with the versions whose source it was read from.
+// Package drivers is what berth knows of each local driver, and what the settings add to that.
 package drivers
 
 import (
 	"cmp"
+	"maps"
 	"math"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
-)
-
-const (
-	mib = 1 << 20
-	gib = 1 << 30
-	// extent is LVM's default unit of allocation.
-	extent = 4 * mib
 )
 
 // Traits is how the volumes of one StorageClass take disk.
@@ -27,70 +20,78 @@ type Traits struct {
 	Step, LargeStep uint64
 	// Factor is the bytes taken for each byte claimed. It is 0 for a class that berth leaves to Kubernetes.
 	Factor float64
+	// Guessed is set if nothing says that a volume reserves its size. Factor then steers, but rules nothing out.
+	Guessed bool
+	// Overstates is set if a PersistentVolume may state more than it takes, such as the whole disk.
+	Overstates bool
 	// Disk is the same for the classes that draw on one disk. It is empty if that cannot be told.
 	Disk string
-	// Several is set if a node may have several disks for the class, and publishes only the roomiest.
+	// Several is set if a node may have several disks for the class, and a volume must fit on one.
 	Several bool
-	// Local is set for a driver whose volumes are known to lie on one node, where their clones must be made too.
+	// Replicated is set if a volume takes disk on other nodes than its pod's.
+	Replicated bool
+	Clones     Clones
+	// Heals is set if a node that has no room gives the claim back, so that another is tried.
+	Heals bool
+	// Driver is the row's name in the table. It is empty for a driver that is not there.
+	Driver string
+	// Local is set for a class whose volumes are known to lie on their pod's node.
 	Local bool
+	// Size is each node's disk, if the settings give it. Headroom is the part of a disk that new claims leave free.
+	Size, Headroom Share
 }
 
-var known = map[string]func(*object.StorageClass) Traits{
-	string(placement.CurrentDomain): topolvm,
-	string(placement.LegacyDomain):  topolvm,
-	"local.csi.openebs.io":          openEBSLVM,
-	"zfs.csi.openebs.io":            openEBSZFS,
-}
+// Clones says where a clone or a restore can be made.
+type Clones uint8
 
-// A thin pool of TopoLVM's publishes its over-provisioned room, so its volumes count in full.
-func topolvm(class *object.StorageClass) Traits {
-	minimum := map[string]uint64{"ext4": 32 * mib, "xfs": 300 * mib, "btrfs": 200 * mib}[class.FSType]
-	return Traits{Minimum: minimum, BlockMinimum: 8 * mib, Step: extent, Factor: 1, Local: true}
-}
+// With ClonesUnknown, the source's node comes first.
+const (
+	ClonesUnknown Clones = iota
+	ClonesStay
+	ClonesAnywhere
+)
 
-var oneName = regexp.MustCompile(`^\^[\w-]+\$$`)
-
-func openEBSLVM(class *object.StorageClass) Traits {
-	t := Traits{Step: extent, LargeStep: gib, Factor: 1, Disk: class.Disk.Value, Local: true}
-	if class.Disk.Key == object.VolumeGroupPattern {
-		if t.Several = !oneName.MatchString(t.Disk); !t.Several {
-			t.Disk = strings.Trim(t.Disk, "^$")
-		}
-	}
-	if strings.TrimSpace(class.Thin) == "yes" {
-		t.Factor = 0
-	}
-	return t
-}
-
-// A zvol reserves its size unless it is thin. A dataset reserves it only if it is expressly not.
-func openEBSZFS(class *object.StorageClass) Traits {
-	pool, _, _ := strings.Cut(class.Disk.Value, "/")
-	t := Traits{Step: mib, LargeStep: gib, Factor: 1, Disk: pool, Local: true}
-	if class.Thin == "yes" || class.FSType == "zfs" && class.Thin != "no" {
-		t.Factor = 0
-	}
-	return t
-}
-
-// Of lays the settings over what is known of a class's driver. Any other driver's volumes take what is claimed.
+// Of lays the settings over what is known of a class's driver.
 func Of(class *object.StorageClass, policy placement.Policy) Traits {
-	t := Traits{Factor: 1}
-	if driver := known[class.Provisioner]; driver != nil {
-		t = driver(class)
+	t := Traits{Factor: 1, Guessed: true, Overstates: true}
+	if i := slices.IndexFunc(table, func(r row) bool { return slices.Contains(r.provisioners, class.Provisioner) }); i >= 0 {
+		t = table[i].traitsOf(class)
 	}
+	// A setting that names the class declares that its volumes reserve what they claim.
 	if minimum, set := policy.SizeMinimums[class.Name]; set {
-		t.Minimum, t.BlockMinimum = minimum, minimum
+		t.Minimum, t.BlockMinimum, t.Guessed = minimum, minimum, false
 	}
 	if step, set := policy.SizeSteps[class.Name]; set {
-		t.Step, t.LargeStep = step, 0
+		t.Step, t.LargeStep, t.Guessed = step, 0, false
+	}
+	if policy.Pools[class.Name] != "" {
+		t.Several, t.Guessed = false, false
+	}
+	if t.Size = sizeOf(class.Name, policy); t.Size != (Share{}) {
+		t.Factor, t.Guessed, t.Several, t.Local = max(t.Factor, 1), false, false, true
+	}
+	for word := range strings.FieldsSeq(cmp.Or(policy.Drivers[class.Name], policy.Drivers[class.Provisioner])) {
+		if apply := words[word]; apply != nil {
+			apply(&t)
+		}
 	}
 	if factor, set := policy.SizeFactors[class.Name]; set {
-		t.Factor = factor
+		t.Factor, t.Guessed = factor, false
 	}
-	// The user's pool says that there is one disk.
-	t.Several = t.Several && policy.Pools[class.Name] == ""
+	t.Headroom, _ = ParseShare(policy.Headroom[class.Name]) // The settings have been checked.
 	return t
+}
+
+// sizeOf gives a class that has no size of its own that of another in its pool.
+func sizeOf(class string, policy placement.Policy) Share {
+	text := policy.DiskSizes[class]
+	for _, other := range slices.Sorted(maps.Keys(policy.DiskSizes)) {
+		if pool := policy.Pools[class]; pool != "" && pool == cmp.Or(policy.Pools[other], other) {
+			text = cmp.Or(text, policy.DiskSizes[other])
+		}
+	}
+	size, _ := ParseShare(text) // The settings have been checked.
+	return size
 }
 
 // Takes is the disk that a volume of the given size takes: raised to the minimum, rounded up to the step, times the factor.

@@ -69,6 +69,14 @@ func (l *Ledger) Lookup(id ID) (volume string, sizes Sizes, charged bool) {
 	return "", Sizes{}, false
 }
 
+// Claimed is what a volume counts for, or 0.
+func (l *Ledger) Claimed(id ID) uint64 {
+	if c := l.charges[id]; c != nil {
+		return c.claimed
+	}
+	return 0
+}
+
 // Charge counts a volume, or brings its charge up to date. It is safe to repeat.
 func (l *Ledger) Charge(id ID, use Use) {
 	sizes := Sizes{min(max(use.Wanted, use.Made, use.Provisioned), maxCharge), min(use.Made, maxCharge), min(use.Provisioned, maxCharge)}

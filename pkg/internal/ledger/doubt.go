@@ -21,7 +21,9 @@ type Books struct {
 	Ceiling uint64 `json:"ceiling,omitempty"`
 	// Coming is the claims that were sent here during the lag, and have no volume yet.
 	Coming uint64 `json:"coming,omitempty"`
-	// Unproven is the claimed bytes that may never be taken.
+	// Busy is set while any volume is still to be made.
+	Busy bool `json:"busy,omitempty"`
+	// Unproven is the claimed bytes that may never be taken. A share that names no claim is too large for the disk.
 	Unproven []Share `json:"unproven,omitempty"`
 }
 
@@ -43,16 +45,34 @@ func (l *Ledger) BooksOf(a *Account) Books {
 		b.Ceiling = a.ceiling
 	}
 	for _, c := range a.open {
-		if c.unproven {
+		switch {
+		case !c.isUnmade():
+		case l.isTooLarge(c):
+			b.Unproven = append(b.Unproven, Share{Bytes: c.claimed - c.made})
+		case c.unproven:
 			b.Unproven = append(b.Unproven, Share{c.id.Key, c.claimed - c.made})
-		} else if c.isUnmade() && !c.orphaned && c.since.After(l.shownBy(a)) {
-			b.Coming += c.claimed - c.made
+		case !c.orphaned && c.since.After(l.shownBy(a)):
+			b.Coming, b.Busy = b.Coming+c.claimed-c.made, true
+		default:
+			b.Busy = true
 		}
 	}
 	return b
 }
 
 func (c *charge) isUnmade() bool { return c.claimed > max(c.made, c.sizes.Provisioned) }
+
+// isTooLarge reports a claim that has waited for a lag, and does not fit the figure. A driver that does not heal leaves it there.
+func (l *Ledger) isTooLarge(c *charge) bool {
+	a, bytes := c.account, c.claimed-c.made
+	largest := a.Figure.Bytes
+	for _, maximum := range a.Maxima {
+		largest = min(largest, maximum)
+	}
+	// A figure that has just dropped by so much may show this very volume.
+	dropped := a.history.highestFigure(a.published.Bytes) - a.published.Bytes
+	return bytes > max(largest, dropped) && !c.since.After(l.shownBy(a))
+}
 
 // An Unmade is a claim whose volume has yet to be made, or to grow.
 type Unmade struct {
@@ -64,8 +84,9 @@ type Unmade struct {
 	HasCancelled bool
 }
 
-// Unmade lists them in no order.
+// Unmade lists them in no order. Call SetUnproven for each.
 func (l *Ledger) Unmade() (unmade []Unmade) {
+	l.hasUnproven = false
 	maps.DeleteFunc(l.cancelledAt, func(_ string, at time.Time) bool { return l.now.Sub(at) > cancelMemory })
 	for a := range l.recent {
 		for _, c := range a.open {
@@ -84,5 +105,8 @@ func (l *Ledger) SetUnproven(id ID, unproven bool) {
 	if unproven && !c.unproven {
 		l.news.Grew.Add(c.account.node.ID)
 	}
-	c.unproven = unproven
+	c.unproven, l.hasUnproven = unproven, l.hasUnproven || unproven || l.isTooLarge(c)
 }
+
+// HasUnproven is false only if no claim is.
+func (l *Ledger) HasUnproven() bool { return l.hasUnproven }

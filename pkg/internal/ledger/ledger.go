@@ -42,6 +42,7 @@ type Ledger struct {
 	refusals map[ID][]refusal
 	// cancelledAt is by namespace: when one of its claims was last found to have been deleted with no volume made.
 	cancelledAt map[string]time.Time
+	hasUnproven bool
 	// holds is keyed by claim.
 	holds map[object.Key]*Hold
 	// compute is the sum of the holds of pods' requests, by resource and node id.

@@ -128,7 +128,7 @@ func (l *Ledger) restoreAccount(saved savedAccount) {
 			claimed: s.Claimed, made: s.Made, madeAt: s.MadeAt, until: s.Until, orphaned: s.Orphaned, byDefault: s.ByDefault,
 			since: s.Since, deletedAt: s.DeletedAt, unproven: s.Unproven,
 		}
-		l.charges[c.id] = c
+		l.charges[c.id], l.hasUnproven = c, l.hasUnproven || c.unproven
 		a.charges, a.claimed, a.made = a.charges+1, a.claimed+c.claimed, a.made+c.made
 		l.keepOpen(c)
 	}

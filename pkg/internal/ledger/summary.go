@@ -92,7 +92,7 @@ func (l *Ledger) Overlay(s Summary) (unknown int, err error) {
 			ids[i], unknown = state.Unknown, unknown+1
 			continue
 		}
-		a.overlay = &live
+		a.overlay, l.hasUnproven = &live, l.hasUnproven || live.Unproven != nil
 		l.touch(a)
 	}
 	for _, live := range s.Holds {

@@ -42,6 +42,9 @@ type Class struct {
 	drivers.Traits
 }
 
+// IsSized reports whether the settings give the size of the class's disks.
+func (c Class) IsSized() bool { return c.Size != drivers.Share{} }
+
 // A Catalog maps every name for disk, as claims and annotations give it, to its pool.
 type Catalog struct {
 	prefix string
@@ -50,6 +53,8 @@ type Catalog struct {
 	defaultClass  string
 	// Classes has the StorageClasses that berth steers, by name.
 	Classes map[string]Class
+	// sized names those of them that are sized.
+	sized []string
 	// pooled holds the device classes that Policy.Pools has put into a pool of another name.
 	pooled map[string]Pool
 }
@@ -73,11 +78,15 @@ func NewCatalog(policy placement.Policy, known *Objects) Catalog {
 		class, shared, publishes := Class{Traits: drivers.Of(sc, policy)}, policy.Pools[sc.Name], known.TracksCapacity(sc)
 		switch {
 		case sc.Provisioner == string(policy.Domain()):
+			class.Size = drivers.Share{}
 			if class.DeviceClass = cmp.Or(sc.DeviceClass, placement.DefaultClass); shared != "" {
 				c.pooled[class.DeviceClass] = Pool{Name: shared, Generic: true}
 			}
 		case !sc.WaitForFirstConsumer || !publishes && !class.Local:
 			continue
+		case class.IsSized():
+			class.Pool = Pool{Name: cmp.Or(shared, sc.Name), Generic: true}
+			c.sized = append(c.sized, sc.Name)
 		case !publishes:
 			class.Pool, class.Factor = Pool{Name: sc.Name, Generic: true}, 0
 		case class.Disk != "" && class.Factor > 0:

@@ -4,6 +4,11 @@ import (
 	"cmp"
 	"math"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/pkg/internal/amounts"
+	"github.com/berth/berth/pkg/internal/drivers"
+
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -33,10 +38,11 @@ func (c Catalog) Publications(n *Node) map[Pool]Publication {
 			published[p] = Publication{Figure: published[p].Figure.Lower(placement.ParseFigure(value)), Annotated: true}
 		}
 	}
+	c.addSizes(n.Object, published)
 	for _, capacity := range n.capacities {
 		class, counted := c.Classes[capacity.Class]
 		p := published[class.Pool]
-		if !counted || p.Annotated {
+		if !counted || p.Annotated || class.IsSized() {
 			continue
 		}
 		bytes, maximum := best(n.capacities, capacity.Class)
@@ -49,6 +55,31 @@ func (c Catalog) Publications(n *Node) map[Pool]Publication {
 		published[class.Pool] = p
 	}
 	return published
+}
+
+// addSizes passes over a bad entry of a node's annotation, which doctor names.
+func (c Catalog) addSizes(node *object.Node, published map[Pool]Publication) {
+	if len(c.sized) == 0 {
+		return
+	}
+	own, _ := drivers.SizesOn(node)
+	ephemeral, _ := amounts.Allocatable(node, corev1.ResourceEphemeralStorage)
+	overridden := map[Pool]bool{}
+	for _, name := range c.sized {
+		class := c.Classes[name]
+		share, overrides := own[name]
+		if !overrides {
+			share = class.Size
+		}
+		size := share.Of(uint64(ephemeral))
+		if last, has := published[class.Pool]; has && overrides == overridden[class.Pool] {
+			size = min(size, last.Size)
+		}
+		if (overrides || !overridden[class.Pool]) && (share.Percent == 0 || ephemeral > 0) {
+			published[class.Pool] = Publication{Figure: placement.Figure{Bytes: size, State: placement.Known}, Unmeasured: true, Size: size}
+			overridden[class.Pool] = overrides
+		}
+	}
 }
 
 // best takes the most from a node's objects for a StorageClass, as does

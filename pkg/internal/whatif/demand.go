@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/drivers"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/internal/amounts"
@@ -43,6 +45,8 @@ type Demand struct {
 	Unseen         bool
 	UnseenSnapshot object.Key
 
+	// waived is the last of the doubts that Check does without.
+	waived Doubt
 	// requested is what requests has worked out.
 	requested amounts.List
 	// unplaced has the claims that have no node yet, the smallest first. matchable is set if an existing volume serves one.
@@ -76,8 +80,9 @@ type Need struct {
 	annotations []string
 	// varies is set if the need is not the same on every node.
 	varies bool
-	// several is set if a node may have several disks for the pool, and publishes only the roomiest.
-	several bool
+	// These are from the traits of the claims' classes.
+	several, guessed, heals bool
+	headroom                []drivers.Share
 	// column is the pool's in the ledger of the view that last asked.
 	column *ledger.Column
 	view   *View
@@ -93,6 +98,8 @@ type Claim struct {
 	SourceNode string
 	Ephemeral  bool
 
+	// mayLeaveSource is set if it is only a guess that the volume must be made on SourceNode.
+	mayLeaveSource bool
 	offers
 	// match is the existing volume that it would take on the node that was last judged, or nil.
 	match *offer
@@ -226,7 +233,7 @@ func (v *View) readClaims(d *Demand) {
 // Until a class has published for single nodes, nothing says that it has a node's disk to count.
 func (v *View) ClassOf(storageClass string) (class state.Class, steered bool) {
 	class, steered = v.Catalog.Classes[storageClass]
-	if class.DeviceClass == "" && !v.Nodes.IsLocal(storageClass) {
+	if class.DeviceClass == "" && !class.IsSized() && !v.Nodes.IsLocal(storageClass) {
 		class.Factor, steered = 0, steered && class.Local
 	}
 	return class, steered
@@ -240,7 +247,11 @@ func (v *View) readUnbound(d *Demand, c *Claim) {
 	}
 	class, steered := v.ClassOf(c.StorageClass)
 	if steered {
-		c.Bytes, c.SourceNode = class.Takes(SizeOf(&c.ClaimSpec), c.Block), v.sourceNode(d, c.Source, class.Local)
+		c.Bytes = class.Takes(SizeOf(&c.ClaimSpec), c.Block)
+	}
+	if steered && class.Clones != drivers.ClonesAnywhere {
+		c.SourceNode = v.sourceNode(d, c.Source, class.Local)
+		c.mayLeaveSource = c.SourceNode != "" && class.Clones == drivers.ClonesUnknown
 	}
 	counts := c.Bytes > 0 || c.SourceNode != ""
 	if c.SelectedNode == "" && (counts || v.scheduler != nil && c.StorageClass != "") {
@@ -255,7 +266,10 @@ func (v *View) readUnbound(d *Demand, c *Claim) {
 	}
 	n.Claims, n.Bytes = append(n.Claims, c), placement.Add(n.Bytes, c.Bytes)
 	n.varies = n.varies || c.SelectedNode != "" || c.SourceNode != ""
-	n.several = n.several || class.Several
+	n.several, n.guessed, n.heals = n.several || class.Several, n.guessed || class.Guessed, class.Heals
+	if class.Headroom != (drivers.Share{}) && !slices.Contains(n.headroom, class.Headroom) {
+		n.headroom = append(n.headroom, class.Headroom)
+	}
 	if h := v.Ledger.HoldOn(c.Key); h != nil && h.Pool == n.Pool {
 		n.Own = append(n.Own, h)
 	}

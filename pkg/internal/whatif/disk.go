@@ -12,15 +12,15 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-// Every rule about disks is in this file. A new one is a case of checkDisk that returns a Fault with a reason of its own.
+// Every rule about disks is in this file. A new one is a case of checkRoom that returns a reason of its own.
 
 // checkDisk judges one need on a node: as the request shows that if it does, and as the snapshot does unless it is stale.
-func (v *View) checkDisk(need *Need, n *Node, holds Holds) (reason placement.Reason, size uint64) {
+func (v *View) checkDisk(d *Demand, need *Need, n *Node, holds Holds) (reason placement.Reason, size uint64) {
 	bytes := need.Bytes
 	if need.varies {
 		// A claim that takes an existing volume gets no data from its source.
 		for _, c := range need.Claims {
-			if c.SourceNode != "" && !v.isNamed(n, c.SourceNode) && c.match == nil {
+			if c.SourceNode != "" && !v.isNamed(n, c.SourceNode) && c.match == nil && (d.waived < Clone || !c.mayLeaveSource) {
 				return placement.AwayFromData, 0
 			}
 		}
@@ -50,31 +50,83 @@ func (v *View) checkDisk(need *Need, n *Node, holds Holds) (reason placement.Rea
 	case !published:
 		return placement.NoAnnotation, 0
 	}
-	if need.several {
-		// Claims that each fit the roomiest disk may fit the others too. They get the node to themselves.
-		bytes = min(bytes, max(need.largest().Bytes, a.Figure.Bytes))
+	held := v.heldOn(need, n.ID, a, holds)
+	aside := placement.Add(a.Reserved, held)
+	if d.waived != NoDoubt {
+		aside = v.setAsideInDoubt(d, need, a, held)
 	}
-	reason = a.Figure.Fit(bytes, v.setAside(need, n.ID, a, holds))
-	if a.Maxima != nil && reason != placement.OutOfSpace {
-		for _, c := range need.Claims {
-			if maximum, bounded := a.Maxima[c.StorageClass]; bounded && SizeOf(&c.ClaimSpec) > maximum && v.isNewOn(c, n, holds) {
+	if a.Maxima == nil && d.waived == NoDoubt && need.headroom == nil {
+		return a.Figure.Fit(bytes, aside), need.Bytes
+	}
+	roomiest := a.Figure.Bytes
+	for _, c := range need.Claims {
+		if maximum, bounded := a.Maxima[c.StorageClass]; bounded && v.isNewOn(c, n, holds) {
+			roomiest = min(roomiest, maximum)
+			if SizeOf(&c.ClaimSpec) > maximum && bytes <= a.Figure.Bytes {
 				return placement.OverMaximum, SizeOf(&need.largest().ClaimSpec)
 			}
 		}
 	}
-	return reason, need.Bytes
+	return checkRoom(d, need, a, room{bytes, aside, roomiest}), need.Bytes
+}
+
+// A room is what one need meets on a node.
+type room struct {
+	// bytes is what the pod takes, aside what others do, and roomiest the most that one volume can have.
+	bytes, aside, roomiest uint64
+}
+
+func checkRoom(d *Demand, need *Need, a *ledger.Account, r room) placement.Reason {
+	isSum := r.roomiest < a.Figure.Bytes
+	switch {
+	case d.waived >= Driver && need.guessed:
+		r.bytes = min(r.bytes, SizeOf(&need.largest().ClaimSpec)) // As Kubernetes does.
+	case d.waived >= Disks && need.several && !isSum:
+		// Claims that each fit the roomiest disk may fit the others too. They get the node to themselves.
+		r.bytes = min(r.bytes, max(need.largest().Bytes, a.Figure.Bytes))
+	}
+	reason := a.Figure.Fit(r.bytes, r.aside)
+	if reason != placement.Fits && !reason.Temporary() {
+		return reason
+	}
+	if isSum && len(need.Claims) > 1 && r.bytes > r.roomiest && d.waived < Disks {
+		return placement.OutOfSpace
+	}
+	for _, share := range need.headroom {
+		usable := placement.Sub(a.Figure.Bytes, share.Of(a.Total()))
+		if r.bytes > usable {
+			return placement.Headroom
+		}
+		if r.bytes > placement.Sub(usable, r.aside) {
+			reason = placement.Promised
+		}
+	}
+	// What others take may come off the roomiest disk.
+	if isSum && need.several && !need.guessed && r.aside > 0 && r.bytes > placement.Sub(r.roomiest, r.aside) {
+		return placement.Promised
+	}
+	return reason
+}
+
+// RoomToGrow is how much a volume of the pool can grow on a node, which may use the headroom. It is false if the node publishes nothing.
+func (v *View) RoomToGrow(pool state.Pool, id int) (bytes uint64, published bool) {
+	a := v.Ledger.Column(pool).At(id)
+	if a == nil || a.Figure.State != placement.Known {
+		return 0, false
+	}
+	return placement.Sub(a.Figure.Bytes, placement.Add(a.Reserved, a.Held)), true
 }
 
 // checkDisks is the first lasting fault among the pod's needs, or else the first temporary one.
 func (v *View) checkDisks(d *Demand, n *Node, holds Holds) (first Fault) {
 	v.matchExisting(d, n.ID)
 	for _, need := range v.needsOn(d, n) {
-		reason, size := v.checkDisk(need, n, holds)
+		reason, size := v.checkDisk(d, need, n, holds)
 		if reason == placement.Fits {
 			continue
 		}
 		if need.varies && holds == WithHolds {
-			if without, _ := v.checkDisk(need, n, WithoutHolds); without == placement.Fits {
+			if without, _ := v.checkDisk(d, need, n, WithoutHolds); without == placement.Fits {
 				reason, size = placement.Promised, need.Bytes // It may be an existing volume that another pod holds.
 			}
 		}
@@ -97,8 +149,8 @@ func (v *View) account(need *Need, id int) *ledger.Account {
 	return need.column.At(id)
 }
 
-// setAside is the part of an account's free space that is for other pods. Even without holds, that includes those known to land here.
-func (v *View) setAside(need *Need, id int, a *ledger.Account, holds Holds) uint64 {
+// heldOn is the part of an account's free space that is held for other pods. Even without holds, that includes those known to land here.
+func (v *View) heldOn(need *Need, id int, a *ledger.Account, holds Holds) uint64 {
 	held := a.Landing
 	if holds == WithHolds {
 		held = a.Held
@@ -111,7 +163,7 @@ func (v *View) setAside(need *Need, id int, a *ledger.Account, holds Holds) uint
 	if v.assumed != nil {
 		held = placement.Add(held, uint64(v.assumedOn(id).takes.Get(need.resource)))
 	}
-	return placement.Add(a.Reserved, held)
+	return held
 }
 
 // isNewOn reports whether the claim needs a volume that is not yet counted on the node.
@@ -162,7 +214,7 @@ func (v *View) disksTaken(d *Demand, id int) (taken amounts.List) {
 // nodes are left out, because they lower every passing node alike, and all but one of them wrongly.
 func (v *View) Room(d *Demand, need *Need, n *Node) (room placement.Figure) {
 	if a := v.account(need, n.ID); a != nil {
-		room = placement.Figure{Bytes: placement.Sub(a.Figure.Bytes, v.setAside(need, n.ID, a, WithoutHolds)), State: a.Figure.State}
+		room = placement.Figure{Bytes: placement.Sub(a.Figure.Bytes, placement.Add(a.Reserved, v.heldOn(need, n.ID, a, WithoutHolds))), State: a.Figure.State}
 	}
 	if n.Stated == nil {
 		return room
@@ -216,6 +268,7 @@ func (v *View) needsWith(d *Demand, alias state.Alias) []*Need {
 	if i := slices.IndexFunc(needs, func(n *Need) bool { return n.Pool == alias.Pool }); i >= 0 && alias.Certain {
 		both := *needs[i]
 		both.Bytes, both.varies = placement.Add(both.Bytes, renamed.Bytes), both.varies || renamed.varies
+		both.headroom = slices.Concat(both.headroom, renamed.headroom)
 		both.Claims, both.Own = slices.Concat(both.Claims, renamed.Claims), slices.Concat(both.Own, renamed.Own)
 		needs[i] = &both
 		needs = slices.Delete(needs, own, own+1)

@@ -60,7 +60,7 @@ func (v *View) publish(n *state.Node, like int, free func(ledger.Row) uint64, si
 		// Many drivers give their free space as the largest volume, which then is no limit of its own.
 		maxima := maps.Clone(row.Maxima)
 		maps.DeleteFunc(maxima, func(_ string, maximum uint64) bool { return maximum >= row.Figure.Bytes })
-		published[row.Pool] = state.Publication{Figure: placement.Figure{Bytes: free(row), State: placement.Known}, Maxima: maxima}
+		published[row.Pool] = state.Publication{Figure: placement.Figure{Bytes: free(row), State: placement.Known}, Size: row.Total, Maxima: maxima}
 	}
 	for pool, size := range sizes {
 		if pool == state.DefaultPool {

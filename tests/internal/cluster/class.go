@@ -38,6 +38,8 @@ type Class struct {
 	Published bool
 	// Sizes overrides the rule that follows from the driver and the parameters.
 	Sizes Sizes
+	// States, unless it is 0, is the GiB that each PersistentVolume states, whatever was claimed.
+	States int64
 	// Only is its allowedTopologies: the nodes that have any of these labels.
 	Only map[string]string
 }

@@ -82,6 +82,7 @@ func (p *provisioner) make(v *volume, request int64) (made bool) {
 	switch {
 	case made:
 		p.jitter()
+		size = cmp.Or(v.class.States*GiB, size)
 		pv := v.class.volume(v.claim, v.node, size)
 		v.name = pv.Name
 		p.retry(func(ctx context.Context) error {
