@@ -3,7 +3,10 @@ package function
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/berth/berth/pkg/object"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -115,4 +118,19 @@ func (s *service) observeGrowth(in *instruments) {
 		return nil
 	}, pods, bytes, nodes, placeholders, braked)
 	in.err = errors.Join(in.err, err)
+}
+
+// staysPut has, for each autoscaler, the annotation that keeps it from removing a pod's node.
+var staysPut = map[settings.Autoscaler]map[string]string{
+	settings.Karpenter:         {"karpenter.sh/do-not-disrupt": "true"},
+	settings.ClusterAutoscaler: {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
+}
+
+// admitRunner marks a runner that will keep room. An autoscaler takes that room for
+// idle, and would move the runner to a small node, for which berth would then ask again.
+func (s *service) admitRunner(pod *object.Pod) (annotations map[string]string, warning string) {
+	if namespaces := s.settings.KeepNamespaces; len(namespaces) == 0 || slices.Contains(namespaces, pod.Namespace) {
+		annotations = staysPut[s.settings.Autoscaler]
+	}
+	return annotations, s.engine.WhyCut(pod)
 }

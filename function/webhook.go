@@ -51,6 +51,7 @@ func (s *service) mutate(w http.ResponseWriter, r *http.Request) {
 			return preference
 		},
 		Route:   func(pod admission.Arrival) string { return s.route(r.Context(), pod, preference) },
+		Runner:  s.admitRunner,
 		Status:  s.status,
 		Reserve: func(bytes int) bool { return s.bodies.reserve(&review, bytes) },
 	}.Review(review.bytes)

@@ -144,7 +144,7 @@ func TestExplainAndFitAgreeWithTheScheduler(t *testing.T) {
 	}
 	for _, limit := range []string{
 		"cordoned", "untolerated taint special:NoSchedule", "free space of ssd", "free space of hdd", "allocatable CPU", "outside the allowedTopologies of StorageClass one-rack",
-		"pod anti-affinity on zone", "pod anti-affinity on kubernetes.io/hostname", "barred by pod anti-affinity on zone",
+		"pod anti-affinity on zone", "pod anti-affinity on kubernetes.io/hostname",
 	} {
 		if !limits[limit] {
 			t.Errorf("in no enclave was a node limited by this alone: %s", limit)

@@ -106,7 +106,7 @@ func TestFigureNearTheTopOfItsRange(t *testing.T) {
 	c.Kubectl("annotate", "node/a", "--overwrite", "capacity.topolvm.io/ssd=18446744073709551000").Expect(t, 0)
 	c.AddPods(Pods("app", 3, Pod{Annotated: SSD(1 << 32)}, nil)...)
 	equal(t, "pods per node", c.WaitPlaced("app", 3).PerNode(), map[string]int{"a": 3})
-	Run(t, "nodes", "--kubeconfig", c.Kubeconfig).Expect(t, 1, "a: 16Ei is an absurd figure")
+	Run(t, "nodes", "--kubeconfig", c.Kubeconfig).Expect(t, 1, "a: 16Ei is an absurd amount")
 }
 
 // topolvm/topolvm#1049

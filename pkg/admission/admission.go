@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +28,9 @@ type Webhook struct {
 	// Route is called for a pod of the default scheduler that has not opted out, and is of a kind that may be routed.
 	// It returns the name of the scheduler to send it to, or "" to leave it.
 	Route func(Arrival) string
+	// Runner is called for a pod with a good job-requests annotation. It returns the annotations
+	// to give it, unless it has those already, and a warning, which may be empty.
+	Runner func(*object.Pod) (annotations map[string]string, warning string)
 	// Status is called for a dry run that has the StatusAnnotation.
 	Status func() Status
 	// Reserve is asked for the memory to decode any new pod. If it says no, the pod is admitted as it is.
@@ -105,6 +110,16 @@ func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1
 	}
 	if _, err := pod.Job(); err != nil {
 		response.Warnings = append(response.Warnings, err.Error())
+	} else if pod.JobRequests != "" && w.Runner != nil {
+		annotations, warning := w.Runner(pod)
+		for _, key := range slices.Sorted(maps.Keys(annotations)) {
+			if _, has := current.Metadata.Annotations[key]; !has {
+				operations.annotate(key, annotations[key])
+			}
+		}
+		if warning != "" {
+			response.Warnings = append(response.Warnings, warning)
+		}
 	}
 	if !current.neverRouted() {
 		response.Warnings = append(response.Warnings, w.route(&operations, arrival, current.Metadata.Annotations[routeAnnotation])...)

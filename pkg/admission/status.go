@@ -31,5 +31,10 @@ func (s Status) report(p *patch) {
 	if err != nil {
 		panic(err) // Only a year beyond 9999 does not marshal.
 	}
-	p.addText("/metadata/annotations/"+strings.ReplaceAll(StatusAnnotation, "/", "~1"), string(value))
+	p.annotate(StatusAnnotation, string(value))
+}
+
+// annotate is for a pod that has some annotation already.
+func (p *patch) annotate(key, value string) {
+	p.addText("/metadata/annotations/"+strings.ReplaceAll(key, "/", "~1"), value)
 }

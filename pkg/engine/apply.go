@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -69,6 +71,9 @@ func (e *Engine) apply(change Change) {
 		e.record(Entry{Change: &change})
 	case change.Object == nil:
 	case e.staged != nil:
+		if pod, isPod := change.Object.(*object.Pod); isPod {
+			change.Object = e.limitJob(pod, change.Op == Put, false)
+		}
 		e.staged.Set(change.Object, change.Op == Put)
 	default:
 		e.update(change.Object, change.Op == Put)
@@ -88,11 +93,12 @@ func (e *Engine) update(o object.Object, present bool) {
 	case *object.Pod:
 		before := e.known.Pending[key]
 		placed, wasPlaced := e.known.Placed[key]
-		e.known.Set(o, present)
+		e.known.Set(e.limitJob(o, present, true), present)
 		if e.nodes.MovePod(key, placed, e.known.Placed[key]) {
 			e.notice(computeFreed)
 		}
 		e.podChanged(before)
+		e.followPinned(placed, o, present)
 		if present && (len(o.Volumes) > 0 || o.JobRequests != "") {
 			e.notice(objectArrived)
 		}
@@ -169,6 +175,7 @@ func (e *Engine) replace() {
 	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
 	e.publish(touched...)
+	e.dropImpossibleKeeps()
 
 	differences(before.Volumes, e.known.Volumes, e.volumeChanged)
 	differences(before.Claims, e.known.Claims, e.claimChanged)
@@ -199,6 +206,7 @@ func differences[T object.Claim | object.Volume](before, after map[object.Key]*T
 func (e *Engine) reclassify() {
 	counted := e.catalog.Classes
 	e.catalog = state.NewCatalog(e.config.Policy, e.known)
+	e.limits = whatif.LimitsOf(e.config.Policy)
 	e.ledger.Lags = ledger.Lags{Annotated: e.config.CapacityLag, Published: cmp.Or(e.config.PolledCapacityLag, e.config.CapacityLag)}
 	e.publish(slices.Collect(e.nodes.All())...)
 	if !maps.Equal(counted, e.catalog.Classes) {

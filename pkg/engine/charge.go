@@ -92,6 +92,9 @@ func (e *Engine) relieve(second *object.Claim) {
 func (e *Engine) claimDeleted(claim *object.Claim) {
 	e.ledger.ForgetRefusals(claimID(claim))
 	e.ledger.DropHold(claim.Key)
+	if e.config.KeepPinned > 0 {
+		e.ledger.Unpin(claim.Key)
+	}
 	id, volume, unwatched := claimID(claim), e.volumeOf(claim), e.known.Failing(object.KindVolume)
 	switch {
 	case volume != nil && volume.Retained:

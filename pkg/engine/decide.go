@@ -33,6 +33,8 @@ type Request struct {
 	Nodes []Candidate
 	// Whole is set if the request carries Node objects, and so figures of its own.
 	Whole bool
+	// Victims is for a Preempt. It has, in the order of the Nodes, the UIDs of the pods that kube-scheduler would evict.
+	Victims [][]string
 }
 
 // A Candidate is a node on offer. Its bytes are borrowed, and the engine keeps none of them.
@@ -59,6 +61,8 @@ type Decision struct {
 	Scores []uint8
 	// Preference is set for the verb SameNode, and for a Predicate of a job whose runner keeps room.
 	Preference Preference
+	// MoreVictims may be nil. Otherwise it adds to the Request's Victims.
+	MoreVictims [][]string
 	// LastResort is zero unless the nodes that pass do so only as one.
 	LastResort LastResort
 }
@@ -79,10 +83,12 @@ type Rejection struct {
 	// Message is for the pod. It says nothing of any one node, because kube-scheduler counts equal strings.
 	Message string
 	Nodes   int
+	// Resolvable is set if victims on the node may still be ending. The pod then keeps its nomination.
+	Resolvable bool
 }
 
 func rejectionOf(fault whatif.Fault, d *whatif.Demand) Rejection {
-	return Rejection{Reason: fault.Reason, Class: fault.Class, Message: fault.Message(d)}
+	return Rejection{Reason: fault.Reason, Class: fault.Class, Message: fault.Message(d), Resolvable: fault.Nominated}
 }
 
 // Unready is the decision that rejects each of so many nodes, because berth cannot judge them for now.

@@ -15,7 +15,7 @@ func (e *Engine) View() *whatif.View {
 
 // view is good for as long as the lock is held.
 func (e *Engine) view() *whatif.View {
-	return &whatif.View{Known: e.known, Catalog: e.catalog, Policy: e.config.Policy, Nodes: e.nodes, Ledger: e.ledger, Stale: !e.fresh()}
+	return &whatif.View{Known: e.known, Catalog: e.catalog, Policy: e.config.Policy, Limits: e.limits, Nodes: e.nodes, Ledger: e.ledger, Stale: !e.fresh()}
 }
 
 // demandOf reads a pod with one of a view's methods, as far as the snapshot can be trusted.

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/amounts"
+	"github.com/berth/berth/pkg/internal/whatif"
+
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -54,8 +57,11 @@ type Engine struct {
 	staged  *state.Resync
 	synced  bool
 	catalog state.Catalog
-	nodes   *state.Nodes
-	ledger  *ledger.Ledger
+	limits  whatif.KeepLimits
+	// cut has the room of each placed runner that keeps less than it asks for.
+	cut    map[object.Key]amounts.List
+	nodes  *state.Nodes
+	ledger *ledger.Ledger
 	waker
 	// awaited has the late objects, and the pods that name them, for which a request has waited in vain.
 	awaited map[lateObject]bool
@@ -75,7 +81,7 @@ type Engine struct {
 func New(config Config, clock func() time.Time) *Engine {
 	e := &Engine{clock: clock, config: config, known: state.NewObjects(), nodes: state.NewNodes(), awaited: map[lateObject]bool{}, refusals: map[string]int64{}}
 	e.ledger, e.searches = ledger.New(e.nodes), map[object.Key]search{}
-	e.resorts, e.turnedDown = map[LastResort]time.Time{}, map[object.Key]bool{}
+	e.resorts, e.turnedDown, e.cut = map[LastResort]time.Time{}, map[object.Key]bool{}, map[object.Key]amounts.List{}
 	e.reclassify()
 	return e
 }

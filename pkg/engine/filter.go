@@ -11,18 +11,6 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-// preempt passes the nodes on which evicting pods can help. It leaves holds out: most
-// prove idle on any one node, and a pod turned down here is not retried when they end. The
-// victims' CPU and memory do not count either, as kube-scheduler evicts nobody for kept room or for a job.
-func (e *Engine) preempt(req Request) Decision {
-	if e.config.Mode == NoSnapshot {
-		return Decision{} // The request has no figures, so leave the choice to kube-scheduler.
-	}
-	v := e.view()
-	d, o := e.demandOf(v.Demand, req.Pod, false), e.lookUp(req)
-	return lastResort(v, d, o, whatif.WithoutHolds, filter(v, d, o, whatif.WithoutHolds)).Decision
-}
-
 type filtered struct {
 	Decision
 	passing int
@@ -46,10 +34,16 @@ func (f *filtered) retryRefused() {
 	if f.passing > 0 || f.refused == nil {
 		return
 	}
-	verdict := &f.verdicts[f.refused.index]
-	f.Rejections[*verdict-1].Nodes--
-	if *verdict, f.passing = 0, 1; f.refused.id != state.Unknown {
-		f.passed.Add(f.refused.id)
+	f.admit(f.refused.index, f.refused.id)
+}
+
+// admit passes a node that was rejected.
+func (f *filtered) admit(index, id int) {
+	f.Rejections[f.verdicts[index]-1].Nodes--
+	f.verdicts[index] = 0
+	f.passing++
+	if id != state.Unknown {
+		f.passed.Add(id)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/berth/berth/pkg/internal/ledger"
 )
@@ -13,7 +14,8 @@ var errCountsDifferently = errors.New("its settings count claims differently")
 type handover struct {
 	ledger.Handover
 	// Counting is the settings by which claims were turned into bytes of a disk. Only equal ones give the bytes the same meaning.
-	Counting string `json:"counting"`
+	Counting string      `json:"counting"`
+	Cut      []cutRunner `json:"cutRunners,omitempty"`
 }
 
 func (e *Engine) counting() string {
@@ -28,7 +30,7 @@ func (e *Engine) counting() string {
 // HandOver is the holds and the totals, as the JSON that TakeOver reads.
 func (e *Engine) HandOver() ([]byte, error) {
 	e.lock()
-	h := handover{e.ledger.HandOver(), e.counting()}
+	h := handover{e.ledger.HandOver(), e.counting(), e.cutRunners()}
 	e.unlock()
 	return json.Marshal(h)
 }
@@ -48,11 +50,12 @@ func (e *Engine) TakeOver(data []byte) error {
 		return err
 	}
 	e.landComputeHolds()
+	e.takeCuts(h.Cut)
 	e.checkpoint()
 	return nil
 }
 
-// TakeTotals has a replica that follows learn the owner's totals from what that has shared.
+// TakeTotals has a replica that follows learn the owner's totals, and its limits on kept room, from what that has shared.
 func (e *Engine) TakeTotals(data []byte) error {
 	var s shared
 	if err := json.Unmarshal(data, &s); err != nil {
@@ -60,16 +63,20 @@ func (e *Engine) TakeTotals(data []byte) error {
 	}
 	e.lock()
 	defer e.unlock()
+	defer e.checkpoint()
+	e.takeCuts(s.Cut)
 	if s.Counting != e.counting() {
 		return errCountsDifferently
 	}
 	e.ledger.TakeTotals(s.Summary)
-	e.checkpoint()
 	return nil
 }
 
 // settled reports whether the snapshot already shows what a hold is waiting for.
 func (e *Engine) settled(h *ledger.Hold) bool {
+	if h.Compute != nil && h.Compute.Pinned {
+		return slices.ContainsFunc(h.Compute.Claims, e.nodes.InUse)
+	}
 	if h.Compute != nil {
 		return len(h.Pods) > 0 && e.known.Placed[h.Pods[0]].Node != ""
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/berth/berth/pkg/internal/amounts"
 
 	"github.com/berth/berth/pkg/object"
@@ -18,8 +20,10 @@ type Keep struct {
 	Runner   object.Key
 	Node     string
 	Priority int32
-	// Job is what the runner has asked for, and Left the part of it that its job and step pods do not use.
+	// Job is what the runner may keep, and Left the part of it that neither its job and step pods nor any others use.
 	Job, Left object.Resources
+	// Others is the rest of Left, as in nvidia.com/gpu=1, or empty.
+	Others string
 	// Taken is how much of all the room that is kept on the node other pods have taken.
 	Taken object.Resources
 }
@@ -30,17 +34,43 @@ func (e *Engine) Keeps() []Keep {
 	defer e.unlock()
 	keeps := make([]Keep, 0, e.nodes.Keeping())
 	for n := range e.nodes.All() {
-		var kept amounts.List
+		var taken amounts.List
 		for _, keep := range n.Keeps {
-			kept.Add(keep.Left, 1)
+			taken.Add(keep.Left, 1)
 		}
-		var taken object.Resources
-		if n.Object != nil {
-			taken = kept.Resources().Beyond(n.Object.Allocatable.Beyond(n.Bound.Resources()))
+		var free amounts.List
+		for _, amount := range taken {
+			if n.Object != nil {
+				allocatable, _ := amounts.Allocatable(n.Object, amount.Name)
+				free.Add(amounts.List{{Name: amount.Name, Value: max(0, allocatable-n.Bound.Get(amount.Name))}}, 1)
+			}
 		}
+		taken = taken.Beyond(free)
 		for _, keep := range n.Keeps {
-			keeps = append(keeps, Keep{keep.Runner, n.Name, keep.Priority, keep.Job.Resources(), keep.Left.Resources(), taken})
+			left := keep.Left.Within(free)
+			free = free.Beyond(left)
+			k := Keep{Runner: keep.Runner, Node: n.Name, Priority: keep.Priority, Job: keep.Job.Resources(), Left: left.Resources(), Taken: taken.Resources()}
+			if others := left.Others(); others != nil {
+				k.Others = others.String()
+			}
+			keeps = append(keeps, k)
 		}
 	}
 	return keeps
+}
+
+// WhyCut is empty unless a pod keeps, or would keep, less than its annotation asks for.
+func (e *Engine) WhyCut(pod *object.Pod) string {
+	e.lock()
+	defer e.unlock()
+	asked := amounts.Job(pod)
+	allowed := e.limits.Apply(pod.Namespace, asked)
+	kept, isCut := e.cut[pod.Key]
+	switch {
+	case isCut && pod.NodeName != "" && !slices.Equal(kept, allowed):
+		return object.JobRequestsAnnotation + " keeps only " + kept.String() + ": the rest did not fit when the pod was placed, or was added later"
+	case !slices.Equal(allowed, asked):
+		return object.JobRequestsAnnotation + " keeps only " + allowed.String() + ", because of berth's settings keep-max and keep-namespaces"
+	}
+	return ""
 }

@@ -15,6 +15,7 @@ type shared struct {
 	Growth *Growth `json:"growth,omitempty"`
 	// Counting is as in a handover.
 	Counting    string       `json:"counting,omitempty"`
+	Cut         []cutRunner  `json:"cutRunners,omitempty"`
 	LastResorts []LastResort `json:"lastResorts,omitempty"`
 }
 
@@ -33,7 +34,7 @@ type Growth struct {
 func (e *Engine) Share() ([]byte, error) {
 	e.lock()
 	report, pending := e.ledger.Report(), e.ledger.Pending()
-	s := shared{Counting: e.counting(), LastResorts: e.recentResorts()}
+	s := shared{Counting: e.counting(), Cut: e.cutRunners(), LastResorts: e.recentResorts()}
 	e.unlock()
 	s.Summary = report.Summary()
 	s.Pending = pending
@@ -58,6 +59,7 @@ func (e *Engine) Adopt(data []byte) (unknown int, err error) {
 		return 0, errors.New("only a fixed snapshot can adopt a ledger")
 	}
 	e.planner.adopted = s.Growth
+	e.takeCuts(s.Cut)
 	if s.Growth != nil {
 		e.config.Grows, e.config.NewNodeTimeout = s.Growth.On, s.Growth.Patience
 		e.planner.Adopt(e.now, s.Growth.Brakes)

@@ -33,7 +33,7 @@ const (
 
 	// This wakes it only if a pod has been turned away while runners keep room.
 
-	computeFreed // A pod has ended or shrunk, or a node has changed.
+	computeFreed // A pod has ended or shrunk, a node has changed, or room is kept no more.
 )
 
 // A waker remembers whether kube-scheduler is to be woken.
@@ -69,6 +69,9 @@ func (e *Engine) noticeLedger() {
 	news := e.ledger.TakeNews()
 	if !news.Grew.Empty() && !e.wake && e.letsIn(news.Grew) {
 		e.notice(roomGrew)
+	}
+	if news.Unpinned {
+		e.notice(computeFreed)
 	}
 	if news.HoldEnded {
 		e.notice(holdEnded)

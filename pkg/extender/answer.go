@@ -2,6 +2,7 @@ package extender
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/go-faster/jx"
@@ -35,19 +36,28 @@ func (r *Request) Answer(decision *engine.Decision) [][]byte {
 		}
 		closeList(&w, ']')
 	}
-	w.RawStr(`,"FailedNodes":{},"FailedAndUnresolvableNodes":{`)
+	w.RawStr(`,"FailedNodes":{`)
+	if slices.ContainsFunc(decision.Rejections, func(r engine.Rejection) bool { return r.Resolvable }) {
+		r.writeRejections(&w, decision, true)
+	}
+	closeList(&w, '}')
+	w.RawStr(`,"FailedAndUnresolvableNodes":{`)
+	r.writeRejections(&w, decision, false)
+	closeList(&w, '}')
+	w.RawStr(`,"Error":""}`)
+	r.out = w.Buf
+	return append(pieces, w.Buf)
+}
+
+func (r *Request) writeRejections(w *jx.Writer, decision *engine.Decision, resolvable bool) {
 	for i := range r.Nodes {
-		if rejection := decision.RejectionOf(i); rejection != nil {
+		if rejection := decision.RejectionOf(i); rejection != nil && rejection.Resolvable == resolvable {
 			w.ByteStr(r.Nodes[i].Name)
 			w.RawStr(":")
 			w.Str(rejection.Message)
 			w.Comma()
 		}
 	}
-	closeList(&w, '}')
-	w.RawStr(`,"Error":""}`)
-	r.out = w.Buf
-	return append(pieces, w.Buf)
 }
 
 // ErrorAnswer is the answer to a Predicate that has kube-scheduler try the pod again soon.

@@ -18,9 +18,13 @@ func Encode(req engine.Request) []byte {
 	switch {
 	case req.Verb == engine.Preempt:
 		w.RawStr(`,"NodeNameToMetaVictims":{`)
-		for _, node := range req.Nodes {
+		for i, node := range req.Nodes {
 			w.ByteStr(node.Name)
-			w.RawStr(":{},")
+			w.RawStr(":{")
+			if i < len(req.Victims) && len(req.Victims[i]) > 0 {
+				encodeVictims(&w, req.Victims[i])
+			}
+			w.RawStr("},")
 		}
 		closeList(&w, '}')
 	case req.Whole:
@@ -41,6 +45,16 @@ func Encode(req engine.Request) []byte {
 	}
 	w.ObjEnd()
 	return w.Buf
+}
+
+func encodeVictims(w *jx.Writer, uids []string) {
+	w.RawStr(`"Pods":[`)
+	for _, uid := range uids {
+		w.RawStr(`{"UID":`)
+		w.Str(uid)
+		w.RawStr("},")
+	}
+	closeList(w, ']')
 }
 
 func encodeNode(w *jx.Writer, node engine.Candidate) {

@@ -14,6 +14,7 @@ func (r *Request) scanVictims() error {
 	return r.in.members("the map of victims", func(node []byte) error {
 		victims := &extenderv1.MetaVictims{}
 		r.victims = append(r.victims, victims)
+		defer func() { r.Victims = append(r.Victims, uidsOf(victims)) }()
 		if err := r.add(engine.Candidate{Name: node}); err != nil {
 			return err
 		}
@@ -34,6 +35,14 @@ func (r *Request) scanVictims() error {
 	})
 }
 
+func uidsOf(victims *extenderv1.MetaVictims) []string {
+	uids := make([]string, len(victims.Pods))
+	for i, pod := range victims.Pods {
+		uids[i] = pod.UID
+	}
+	return uids
+}
+
 func (r *Request) scanUID(pod *extenderv1.MetaPod) error {
 	return r.in.members("a victim", func(key []byte) error {
 		switch {
@@ -51,8 +60,14 @@ func (r *Request) scanUID(pod *extenderv1.MetaPod) error {
 func (r *Request) preemptAnswer(decision *engine.Decision) []byte {
 	result := extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: map[string]*extenderv1.MetaVictims{}}
 	for i, node := range r.Nodes {
-		if decision.RejectionOf(i) == nil {
-			result.NodeNameToMetaVictims[string(node.Name)] = r.victims[i]
+		if decision.RejectionOf(i) != nil {
+			continue
+		}
+		result.NodeNameToMetaVictims[string(node.Name)] = r.victims[i]
+		if decision.MoreVictims != nil {
+			for _, uid := range decision.MoreVictims[i] {
+				r.victims[i].Pods = append(r.victims[i].Pods, &extenderv1.MetaPod{UID: uid})
+			}
 		}
 	}
 	answer, err := json.Marshal(result)

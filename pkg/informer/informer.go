@@ -30,6 +30,7 @@ type Informer struct {
 	telemetry    *telemetry.Telemetry
 	mirror       *mirror
 	sink         events.Sink
+	extras       kube.Extras
 	// election is nil without a Lease.
 	election *writer.Election
 	// scheduler is nil without a route-lease.
@@ -50,6 +51,7 @@ func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Infor
 		cluster: cluster, telemetry: t, mirror: newMirror(kube.Resources(s.Domain())),
 		sink: sink, election: writer.NewElection(cluster, s, t.Log), waker: writer.NewWaker(cluster, s.WakeObject, t.Log),
 	}
+	in.extras = kube.Extras{Claims: s.KeepPinned > 0, Labels: s.Autoscaler != ""}
 	if s.RouteLease.Name != "" {
 		in.scheduler = &schedulerWatch{lease: s.RouteLease}
 	}
@@ -65,7 +67,7 @@ func (in *Informer) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, t := range in.mirror.tables {
-		w := &watcher{cluster: in.cluster, mirror: in.mirror, table: t, log: in.telemetry.Log, sawPlaceholder: in.placeholders.Saw}
+		w := &watcher{cluster: in.cluster, mirror: in.mirror, table: t, log: in.telemetry.Log, extras: in.extras, sawPlaceholder: in.placeholders.Saw}
 		running.Go(func() { w.run(ctx) })
 	}
 	running.Go(func() { in.probe(ctx) })

@@ -44,6 +44,7 @@ type watcher struct {
 	mirror  *mirror
 	table   *table
 	log     *zap.Logger
+	extras  kube.Extras
 	// sawPlaceholder takes the namespace of each placeholder pod, of which the function is not told.
 	sawPlaceholder func(namespace string)
 	// listed is set once a list has succeeded. From then on, an error does not mean that there are no objects.
@@ -133,7 +134,7 @@ func (w *watcher) store(item runtime.Object, deleted bool) error {
 		key: object.Key{Namespace: accessor.GetNamespace(), Name: accessor.GetName()}.String(),
 		uid: string(accessor.GetUID()), deleted: deleted,
 	}
-	trimmed, err := kube.Trim(w.table.Kind, item)
+	trimmed, err := kube.Trim(w.table.Kind, item, w.extras)
 	if err != nil {
 		w.log.Warn("leaving out an object", zap.String("object", seen.key), zap.Error(err))
 	}
@@ -143,7 +144,7 @@ func (w *watcher) store(item runtime.Object, deleted bool) error {
 	// Most events are of pods. Until runners keep room, a request can be waiting only for one that is pending and has claims.
 	pod, _ := trimmed.(*object.Pod)
 	w.runnersKeepRoom = w.runnersKeepRoom || pod != nil && pod.JobRequests != ""
-	seen.urgent = w.table.Kind != object.KindPod || w.runnersKeepRoom || pod != nil && len(pod.Volumes) > 0
+	seen.urgent = w.table.Kind != object.KindPod || w.runnersKeepRoom || w.extras.Claims || pod != nil && len(pod.Volumes) > 0
 	w.mirror.see(w.table, seen)
 	return nil
 }

@@ -71,6 +71,10 @@ func drawState(seed uint64, policy placement.Policy) *drawnState {
 		case 0, 1:
 			pod.NodeName = s.someNode()
 			s.put(pod)
+			// The engines that are made from the objects alone cannot know what did not fit at the time.
+			if s.live.WhyCut(pod) != "" {
+				pod.JobRequests = ""
+			}
 		case 2:
 			claim.SelectedNode = s.someNode()
 			s.put(&claim)
@@ -115,7 +119,7 @@ func (s *drawnState) plansOn(policy placement.Policy, pod *object.Pod, node stri
 
 func TestTheExtenderTheCommandsAndGrowthAgree(t *testing.T) {
 	policy, seen := placement.Policy{DefaultDivisor: 1, CapacityLag: time.Minute}, map[placement.Reason]int{}
-	for seed := range uint64(400) {
+	for seed := range uint64(600) {
 		s := drawState(seed, policy)
 		pod, claim := s.pod("z"), s.claim("z")
 		pod.Volumes = []object.PodVolume{{Claim: "z"}}

@@ -39,7 +39,7 @@ func TestExplainNamesALastResortAndItsCure(t *testing.T) {
 
 	twoDisks := publishing("disks.example.com", "", 200)
 	twoDisks[3] = strings.Replace(twoDisks[3], "capacity:", "maximumVolumeSize: 100Gi, capacity:", 1)
-	three := append(twoDisks, claimOf("x", "lvm", 60), claimOf("w", "lvm", 60), claimOf("z", "lvm", 60), podOf{claims: []string{"x", "w", "z"}}.String())
+	three := slices.Concat(twoDisks, []string{claimOf("x", "lvm", 60), claimOf("w", "lvm", 60), claimOf("z", "lvm", 60), podOf{claims: []string{"x", "w", "z"}}.String()})
 	explained(t, three.open(t, Options{}), true, "Not checked", "several disks")
 }
 

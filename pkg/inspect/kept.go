@@ -20,6 +20,8 @@ type keep struct {
 	Node     string `json:"node"`
 	MilliCPU int64  `json:"milliCPU"`
 	Memory   int64  `json:"memory"`
+	// Others is like nvidia.com/gpu=1.
+	Others string `json:"others,omitempty"`
 	// Taken is how much of all that is kept on the node other pods have taken, as in "cpu=1".
 	Taken string `json:"takenOnNode,omitempty"`
 }
@@ -40,7 +42,7 @@ func (c *Cluster) keeps(priority int32) (keeps []keep) {
 		if k.Taken != (object.Resources{}) {
 			taken = k.Taken.String()
 		}
-		keeps = append(keeps, keep{k.Runner.String(), k.Node, k.Left.MilliCPU, k.Left.Memory, taken})
+		keeps = append(keeps, keep{k.Runner.String(), k.Node, k.Left.MilliCPU, k.Left.Memory, k.Others, taken})
 	}
 	slices.SortFunc(keeps, func(a, b keep) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Runner, b.Runner)) })
 	return keeps
@@ -56,7 +58,11 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 		}
 		node, sum, runners := keeps[0].Node, object.Resources{}, []string{}
 		for ; len(keeps) > 0 && keeps[0].Node == node; keeps = keeps[1:] {
-			sum, runners = sum.Plus(keeps[0].left()), append(runners, keeps[0].Runner)
+			runner := keeps[0].Runner
+			if keeps[0].Others != "" {
+				runner += " (also " + keeps[0].Others + ")"
+			}
+			sum, runners = sum.Plus(keeps[0].left()), append(runners, runner)
 		}
 		rows = append(rows, []string{node, amounts.Format("cpu", sum.MilliCPU), amounts.Format("memory", sum.Memory), text.Some(runners)})
 	}
@@ -71,12 +77,15 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 }
 
 func aboutKeptRoom(reason placement.Reason) bool {
-	return slices.Contains([]placement.Reason{placement.NoRoomForJob, placement.KeptForJob, placement.ComputePromised, placement.AwayFromRunner}, reason)
+	return slices.Contains([]placement.Reason{placement.NoRoomForJob, placement.KeptForJob, placement.KeptForPinned, placement.ComputePromised, placement.AwayFromRunner}, reason)
 }
 
 func keptRemedy(reason placement.Reason, node string) string {
 	if reason == placement.NoRoomForJob {
-		return "Free CPU and memory on a node such as " + node + ", add a node that holds the runner and its job, or lower the runner's " + object.JobRequestsAnnotation + "."
+		return "Free what is short on a node such as " + node + ", add a node that holds the runner and its job, or lower the runner's " + object.JobRequestsAnnotation + "."
+	}
+	if reason == placement.KeptForPinned {
+		return "Wait until the pod that a volume ties to a node such as " + node + " is back, or keep-pinned has run out. Or give this pod a higher priority."
 	}
 	return "Wait for a runner on a node such as " + node + " to end, add a node, or give the pod a higher priority than the runners."
 }
@@ -85,6 +94,8 @@ func keptRemedy(reason placement.Reason, node string) string {
 func (c *Cluster) explainKeeps(r *ExplainReport, pod *object.Pod) {
 	if _, err := pod.Job(); err != nil {
 		r.Hints = append(r.Hints, err.Error()+".")
+	} else if why := c.Engine.WhyCut(pod); why != "" {
+		r.Hints = append(r.Hints, why+".")
 	}
 	short := map[string]bool{pod.NodeName: pod.JobRequests != ""}
 	for _, v := range r.Nodes {
@@ -105,11 +116,11 @@ func (s *snapshot) missed(job *object.Pod, preference engine.Preference) (reason
 	if preference.Outcome == engine.TurnedOff {
 		reasons = append(reasons, "the same-node preference is off for it")
 	}
-	switch kept, _ := runner.Job(); {
-	case kept == object.Resources{}:
-		reasons = append(reasons, "its runner keeps no room for it, as it has no valid "+object.JobRequestsAnnotation+" annotation")
-	case job.Requests.Beyond(kept) != object.Resources{}:
-		reasons = append(reasons, "it requests "+job.Requests.String()+", but its runner keeps only "+kept.String())
+	switch kept := s.known.Placed[runner.Key].More().Job; {
+	case kept == nil:
+		reasons = append(reasons, "its runner keeps no room for it, as it has no valid "+object.JobRequestsAnnotation+" annotation, or that did not fit")
+	case amounts.Requests(job).Beyond(kept) != nil:
+		reasons = append(reasons, "it requests "+amounts.Requests(job).String()+", but its runner keeps only "+kept.String())
 	}
 	if node := s.node(runner.NodeName); node != nil {
 		t, err := s.try(s.imagine(job), job.Key)

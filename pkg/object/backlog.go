@@ -1,9 +1,12 @@
 package object
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,7 +17,7 @@ import (
 type Backlog struct {
 	Since   time.Time
 	Verdict Verdict
-	// Labels has only those that the pod's own required anti-affinity looks at.
+	// Labels has only those that the pod's own required anti-affinity and topology spread look at.
 	Labels map[string]string
 }
 
@@ -33,7 +36,7 @@ const (
 var roomWords = []placement.Reason{
 	placement.OutOfSpace, placement.NoAnnotation, placement.NoCapacity, placement.OverMaximum, placement.Headroom,
 	placement.Promised, placement.NotReady,
-	placement.NoRoomForJob, placement.KeptForJob, placement.ComputePromised, "did not have enough free storage",
+	placement.NoRoomForJob, placement.KeptForJob, placement.KeptForPinned, placement.ComputePromised, "did not have enough free storage",
 }
 
 // RequiredAntiAffinity is the terms that keep the pod away from others.
@@ -59,21 +62,36 @@ func (w *wirePod) backlog(pod *Pod) *Backlog {
 			b.Verdict = LacksOthers
 		}
 	}
-	for _, term := range pod.RequiredAntiAffinity() {
-		if term.LabelSelector == nil {
-			continue
-		}
-		for key := range term.LabelSelector.MatchLabels {
-			b.Labels = with(b.Labels, key, w.Metadata.Labels[key])
-		}
-		for _, match := range term.LabelSelector.MatchExpressions {
-			b.Labels = with(b.Labels, match.Key, w.Metadata.Labels[match.Key])
-		}
-	}
+	b.Labels = SelectedLabels(pod.RequiredAntiAffinity(), pod.Spread, w.Metadata.Labels)
 	if b.Since.IsZero() && b.Verdict == Untried && b.Labels == nil {
 		return nil
 	}
 	return &b
+}
+
+// SelectedLabels is those of a pod's labels that its own rules about other pods look at. The same rules of its fellow replicas need no others.
+func SelectedLabels(apart []corev1.PodAffinityTerm, spread []corev1.TopologySpreadConstraint, labels map[string]string) (selected map[string]string) {
+	add := func(selector *metav1.LabelSelector, keys []string) {
+		if selector == nil {
+			return
+		}
+		keys = slices.AppendSeq(slices.Clone(keys), maps.Keys(selector.MatchLabels))
+		for _, match := range selector.MatchExpressions {
+			keys = append(keys, match.Key)
+		}
+		for _, key := range keys {
+			selected = with(selected, key, labels[key])
+		}
+	}
+	for _, term := range apart {
+		add(term.LabelSelector, nil)
+	}
+	for _, constraint := range spread {
+		if constraint.WhenUnsatisfiable != corev1.ScheduleAnyway {
+			add(constraint.LabelSelector, constraint.MatchLabelKeys)
+		}
+	}
+	return selected
 }
 
 func (b *Backlog) encode(w *wirePod) {

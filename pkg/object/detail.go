@@ -11,7 +11,7 @@ import (
 )
 
 // A PodDetail is what only the operator's commands need of a pod. Encode drops
-// it, so it reaches neither an event nor a recording.
+// all but Other, so it reaches neither an event nor a recording.
 type PodDetail struct {
 	Labels  Labels
 	Created time.Time
@@ -132,7 +132,7 @@ func (p *Pod) Details() PodDetail {
 func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 	d := PodDetail{
 		Created: timeOf(w.Metadata.CreationTimestamp), Deleting: w.Metadata.DeletionTimestamp != "",
-		DeviceClaims: len(w.Spec.ResourceClaims) > 0, Other: otherAmounts(requests),
+		DeviceClaims: len(w.Spec.ResourceClaims) > 0, Other: OtherAmounts(requests),
 	}
 	d.Labels = slices.Grow(d.Labels, len(w.Metadata.Labels))
 	for key, value := range w.Metadata.Labels {
@@ -196,8 +196,8 @@ func (w *wirePod) waiting() *Waiting {
 	return &waiting
 }
 
-// otherAmounts leaves out TopoLVM's resource, which kube-scheduler is told to ignore.
-func otherAmounts(list corev1.ResourceList) (other []Amount) {
+// OtherAmounts is a list beyond CPU, memory and pods. It leaves out TopoLVM's resource, which kube-scheduler is told to ignore.
+func OtherAmounts(list corev1.ResourceList) (other []Amount) {
 	for name, q := range list {
 		switch {
 		case name == corev1.ResourceCPU, name == corev1.ResourceMemory, name == corev1.ResourcePods, q.Sign() <= 0:

@@ -51,7 +51,7 @@ func (w wireNode) object() (Object, error) {
 	allocatable := w.Status.Allocatable.list()
 	node.Allocatable, node.Taints, node.Unschedulable = ResourcesOf(allocatable), w.Spec.Taints, w.Spec.Unschedulable
 	if pods, stated := allocatable[corev1.ResourcePods]; stated {
-		node.Detail = &NodeDetail{Pods: amountOf(pods, 0), Other: otherAmounts(allocatable)}
+		node.Detail = &NodeDetail{Pods: amountOf(pods, 0), Other: OtherAmounts(allocatable)}
 	}
 	if len(w.Metadata.Labels) > 0 {
 		node.Labels = make(map[string]string, len(w.Metadata.Labels))

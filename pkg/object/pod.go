@@ -30,7 +30,7 @@ type Pod struct {
 	Switch *string
 	// JobRequests is the pod's JobRequestsAnnotation.
 	JobRequests string
-	// Backlog is nil unless the pod is pending, and has claims or JobRequests.
+	// Backlog is nil unless the pod is pending, and has claims or JobRequests. It also carries the labels of a placed pod that is to be encoded.
 	Backlog *Backlog
 
 	// Requests is what the pod takes of its node, unless it is Finished.
@@ -160,6 +160,8 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 	}
 	if detailed {
 		pod.Detail = w.detail(requests)
+	} else if others := OtherAmounts(requests); others != nil {
+		pod.Detail = &PodDetail{Other: others}
 	}
 	var workClaim string
 	for _, volume := range w.Spec.Volumes {
@@ -232,13 +234,15 @@ func (p *Pod) encode() ([]byte, error) {
 		}
 		w.Spec.Volumes = append(w.Spec.Volumes, out)
 	}
-	if p.Switch != nil || len(p.Requested) > 0 || p.Requests != (Resources{}) {
+	asks := len(p.Requested) > 0 || p.Requests != (Resources{}) || p.Details().Other != nil
+	if p.Switch != nil || asks {
 		var container wireContainer
 		if p.Switch != nil {
 			container.Env = []wireVariable{{Name: placement.SameNodeVariable, Value: *p.Switch}}
 		}
-		if len(p.Requested) > 0 || p.Requests != (Resources{}) {
+		if asks {
 			container.Resources.Requests = p.Requests.wire()
+			container.Resources.Requests.add(p.Details().Other)
 		}
 		for _, domain := range p.Requested {
 			container.Resources.Requests[corev1.ResourceName(domain.Resource())] = "1"

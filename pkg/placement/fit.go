@@ -76,6 +76,7 @@ const (
 
 	NoRoomForJob    Reason = "no room for the runner and its job"
 	KeptForJob      Reason = "room is kept for a runner's job"
+	KeptForPinned   Reason = "room is kept for a pod that its volume ties to the node"
 	AwayFromRunner  Reason = "the runner's node has kept room for this pod"
 	ComputePromised Reason = "CPU or memory is promised to other pods"
 )

@@ -40,6 +40,11 @@ type Policy struct {
 	SizeFactors             map[string]float64
 	// DiskSizes, Headroom and Drivers are by StorageClass, and have the values of those settings in their plain spelling.
 	DiskSizes, Headroom, Drivers map[string]string
+	// KeepPinned is how long room is kept for the next pod that uses a local volume, or 0.
+	KeepPinned time.Duration
+	// KeepMax, unless it is empty, caps the room that is kept for one pod. KeepNamespaces, unless it is empty, lists those in which any is.
+	KeepMax        string
+	KeepNamespaces []string
 	// Legacy selects LegacyDomain.
 	Legacy bool
 	// SameNode is the preference of runners that state none.

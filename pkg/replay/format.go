@@ -36,7 +36,10 @@ type decision struct {
 
 // encodeConfig uses the keys of the settings file, and five of its own.
 func encodeConfig(c engine.Config) ([]byte, error) {
-	var lag, timeout string
+	var lag, timeout, pinned string
+	if c.KeepPinned > 0 {
+		pinned = c.KeepPinned.String()
+	}
 	if c.NewNodeTimeout > 0 {
 		timeout = c.NewNodeTimeout.String()
 	}
@@ -61,12 +64,15 @@ func encodeConfig(c engine.Config) ([]byte, error) {
 		DiskSizes          map[string]string            `json:"disk-sizes,omitempty"`
 		Headroom           map[string]string            `json:"headroom,omitempty"`
 		Drivers            map[string]string            `json:"drivers,omitempty"`
+		KeepPinned         string                       `json:"keep-pinned,omitempty"`
+		KeepMax            string                       `json:"keep-max,omitempty"`
+		KeepNamespaces     []string                     `json:"keep-namespaces,omitempty"`
 		Grows              bool                         `json:"grows,omitempty"`
 		NewNodeTimeout     string                       `json:"new-node-timeout,omitempty"`
 	}{
 		c.Mode, c.DryRun, c.Legacy, c.SameNode, c.DefaultDivisor, c.Divisors,
 		c.Scoring, c.Scorings, c.DefaultDeviceClass, c.Pools, lag, c.SizeMinimums, c.SizeSteps, c.SizeFactors,
-		c.DiskSizes, c.Headroom, c.Drivers, c.Grows, timeout,
+		c.DiskSizes, c.Headroom, c.Drivers, pinned, c.KeepMax, c.KeepNamespaces, c.Grows, timeout,
 	})
 }
 

@@ -91,7 +91,11 @@ func valueOf(node *yaml.Node) (value, error) {
 		return value{text: strings.TrimSpace(node.Value)}, nil
 	}
 	if node.Kind != yaml.MappingNode {
-		return value{}, errors.New("expected a value or a map, not a list")
+		items := make([]string, len(node.Content))
+		for i, item := range node.Content {
+			items[i] = item.Value
+		}
+		return value{text: strings.Join(items, ","), isList: true}, nil
 	}
 	v := value{isMap: true}
 	for key, item := range pairs(node) {

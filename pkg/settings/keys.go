@@ -50,7 +50,8 @@ type setter func(value) (string, error)
 type value struct {
 	text    string
 	entries []entry
-	isMap   bool
+	// isList is set if the text is the items of a list in a file, joined by commas.
+	isMap, isList bool
 }
 
 type entry struct{ key, text string }
@@ -100,6 +101,12 @@ func (s *Settings) keys(env environment) []key {
 			"`map` of StorageClass to the part of a disk that new claims leave free: fast:20%"},
 		{"drivers", "", Rules, many(&s.Drivers, drivers.ParseWays),
 			"`map` of StorageClass or CSI driver to its ways: fast:reserves+heals"},
+		{"keep-pinned", "", Rules | Sidecar, optional(&s.KeepPinned, timeout),
+			"`time` for which a deleted pod's requests are kept for the next pod that uses its local volume"},
+		{"keep-max", "", Rules, resources(&s.KeepMax),
+			"most `resources` that are kept for one pod: cpu=8,memory=32Gi"},
+		{"keep-namespaces", "", Rules, list(&s.KeepNamespaces, namespace),
+			"`list` of the namespaces in which room is kept; unset, all"},
 		{legacyKey, "false", 0, one(&s.Legacy, boolean), ""},
 		{sameNodeKey, "false", 0, one(&s.SameNode, boolean), ""},
 		{"feed", "none", 0, one(&s.Feed, feed),
@@ -154,6 +161,8 @@ func (s *Settings) keys(env environment) []key {
 			"greatest `number` of nodes asked for at once"},
 		{"new-node-disks", "", Cluster, many(&s.NewNodeDisks, step),
 			"`map` of StorageClass to the free disk of a new node: ssd:900Gi"},
+		{"new-node-selectors", "", Cluster, many(&s.NewNodeSelectors, selector),
+			"`map` of StorageClass to the labels of the new nodes that have its disk: ssd:karpenter.sh/nodepool=storage"},
 		{"new-node-timeout", "", 0, optional(&s.NewNodeTimeout, timeout),
 			"`time` in which a new node must publish its free space; unset, 2m plus capacity-lag"},
 		{"extender-token-file", "", Caller, optional(&s.ExtenderTokenFile, path),

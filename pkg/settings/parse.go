@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/berth/berth/pkg/internal/drivers"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -22,10 +24,15 @@ import (
 
 var errNotScalar = errors.New("expected one value, not a map")
 
+var errList = errors.New("expected a value or a map, not a list")
+
 func one[T comparable](target *T, parse func(string) (T, error)) setter {
 	return func(v value) (_ string, err error) {
 		if v.isMap {
 			return "", errNotScalar
+		}
+		if v.isList {
+			return "", errList
 		}
 		*target, err = parse(v.text)
 		return fmt.Sprint(*target), err
@@ -35,7 +42,7 @@ func one[T comparable](target *T, parse func(string) (T, error)) setter {
 // optional is one for a setting that can be turned off.
 func optional[T comparable](target *T, parse func(string) (T, error)) setter {
 	return func(v value) (string, error) {
-		if !v.isMap && slices.Contains([]string{"", "off", "none", "false"}, strings.ToLower(v.text)) {
+		if v.isOff() && !v.isList {
 			*target = *new(T)
 			return "", nil
 		}
@@ -43,12 +50,61 @@ func optional[T comparable](target *T, parse func(string) (T, error)) setter {
 	}
 }
 
+func (v value) isOff() bool {
+	return !v.isMap && slices.Contains([]string{"", "off", "none", "false"}, strings.ToLower(v.text))
+}
+
+// list reads a list from a file, or from text such as a,b.
+func list(target *[]string, parse func(string) (string, error)) setter {
+	return func(v value) (string, error) {
+		if v.isMap {
+			return "", errors.New("expected a list, not a map")
+		}
+		*target = nil
+		var faults []error
+		for item := range strings.FieldsFuncSeq(v.text, func(r rune) bool { return r == ',' || r == ' ' }) {
+			parsed, err := parse(item)
+			*target, faults = append(*target, parsed), append(faults, err)
+		}
+		if v.isList && *target == nil {
+			return "", errors.New("the list is empty: leave the setting out, or name an item")
+		}
+		return strings.Join(*target, ","), errors.Join(faults...)
+	}
+}
+
+// resources reads a map from a file, or text such as cpu=8,memory=32Gi.
+func resources(target *string) setter {
+	return func(v value) (string, error) {
+		for _, e := range v.entries {
+			v.text += e.key + "=" + e.text + ","
+		}
+		v.text, v.isMap = strings.TrimSuffix(v.text, ","), false
+		return optional(target, func(text string) (string, error) {
+			_, err := object.ParseAmounts(text)
+			return text, err
+		})(v)
+	}
+}
+
+func selector(text string) (string, error) {
+	parsed, err := metav1.ParseToLabelSelector(text)
+	if err != nil || len(parsed.MatchLabels)+len(parsed.MatchExpressions) == 0 {
+		return "", fmt.Errorf("%q is not a label selector such as pool=storage or type in (a, b)", text)
+	}
+	return text, nil
+}
+
 // many reads a map from a file's entries, or from text such as ssd:5,hdd=10.
 func many[T comparable](target *map[string]T, parse func(string) (T, error)) setter {
 	return func(v value) (string, error) {
+		if v.isList {
+			return "", errList
+		}
 		for item := range strings.SplitSeq(v.text, ",") {
 			if item = strings.TrimSpace(item); item != "" && item != "{}" {
-				key, text, _ := strings.Cut(strings.Replace(item, "=", ":", 1), ":")
+				end := strings.IndexAny(item+":", ":=")
+				key, text := item[:end], item[min(end+1, len(item)):]
 				v.entries = append(v.entries, entry{strings.TrimSpace(key), strings.TrimSpace(text)})
 			}
 		}

@@ -82,6 +82,8 @@ type Settings struct {
 	PlaceholderNamespace string
 	PlaceholderLimit     int
 	NewNodeDisks         map[string]uint64
+	// NewNodeSelectors has label selectors, by StorageClass.
+	NewNodeSelectors map[string]string
 	// NewNodeTimeout is 0 if it is to follow from the capacity lag.
 	NewNodeTimeout time.Duration
 

@@ -32,8 +32,8 @@ func Requests(pod *object.Pod) List { return Of(pod.Requests, pod.Details().Othe
 
 // Job is what a runner keeps for its job. A bad annotation keeps nothing.
 func Job(pod *object.Pod) List {
-	job, _ := pod.Job()
-	return Of(job)
+	job, _ := pod.JobAmounts()
+	return Of(object.Resources{}, job...)
 }
 
 // Allocatable is not known if the node does not say what it has. A kubelet always does.
@@ -96,6 +96,9 @@ func (l List) Beyond(other List) (excess List) {
 	return excess
 }
 
+// Within is the lesser of the two for each resource.
+func (l List) Within(limit List) List { return l.Beyond(l.Beyond(limit)) }
+
 // Resources picks CPU and memory.
 func (l List) Resources() object.Resources {
 	return object.Resources{MilliCPU: l.Get(corev1.ResourceCPU), Memory: l.Get(corev1.ResourceMemory)}
@@ -112,6 +115,18 @@ func (l List) String() string {
 	items := make([]string, len(l))
 	for i, amount := range l {
 		items[i] = string(amount.Name) + "=" + Format(amount.Name, amount.Value)
+	}
+	return strings.Join(items, ",")
+}
+
+// Exact is String with nothing rounded, and empty for an empty list.
+func (l List) Exact() string {
+	items := make([]string, len(l))
+	for i, amount := range l {
+		items[i] = string(amount.Name) + "=" + strconv.FormatInt(amount.Value, 10)
+		if amount.Name == corev1.ResourceCPU {
+			items[i] += "m"
+		}
 	}
 	return strings.Join(items, ",")
 }

@@ -78,7 +78,7 @@ func (c *Cluster) Namespace() string { return c.namespace }
 func (c *Cluster) List(ctx context.Context, domain placement.Domain) (objects []object.Object, warnings []string, err error) {
 	for _, r := range Resources(domain) {
 		_, err := c.Visit(ctx, r, func(item runtime.Object) error {
-			o, err := Trim(r.Kind, item)
+			o, err := Trim(r.Kind, item, Extras{})
 			if o != nil {
 				objects = append(objects, o)
 			}

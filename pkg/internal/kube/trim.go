@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,12 +17,18 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
+// Extras is what placed pods carry only for features that need it, since those pods are most of a cluster's objects.
+type Extras struct {
+	// Claims is for keep-pinned, and Labels for growth.
+	Claims, Labels bool
+}
+
 // Trim is nil for an object that cannot bear on any decision. It may change item.
-func Trim(kind object.Kind, item runtime.Object) (object.Object, error) {
+func Trim(kind object.Kind, item runtime.Object, extras Extras) (object.Object, error) {
 	switch typed := item.(type) {
 	case *corev1.Pod:
 		if typed.Spec.NodeName != "" {
-			return trimPlaced(typed)
+			return trimPlaced(typed, extras)
 		}
 	case *corev1.Node:
 		typed.Status = corev1.NodeStatus{Allocatable: typed.Status.Allocatable}
@@ -56,24 +64,35 @@ func decode(kind object.Kind, item runtime.Object) (object.Object, error) {
 }
 
 // trimPlaced is a short cut for the most numerous and most often changed of objects.
-// A pod that has a node matters only for what it takes of that node, as a runner, or as a job that has been bound.
-func trimPlaced(pod *corev1.Pod) (object.Object, error) {
+// A pod that has a node matters only for what it takes of that node, as a victim, as a runner, or as a job that has been bound.
+func trimPlaced(pod *corev1.Pod, extras Extras) (object.Object, error) {
 	placed := &object.Pod{
-		Key:      object.Key{Namespace: pod.Namespace, Name: pod.Name},
-		NodeName: pod.Spec.NodeName,
-		Runner:   hooks.Runner(pod.Labels, workClaim(pod)),
-		SameNode: pod.Annotations[placement.SameNodeAnnotation],
-		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Key:         object.Key{Namespace: pod.Namespace, Name: pod.Name},
+		UID:         string(pod.UID),
+		NodeName:    pod.Spec.NodeName,
+		Priority:    ptr.Deref(pod.Spec.Priority, 0),
+		JobRequests: object.ClipJobRequests(pod.Annotations[object.JobRequestsAnnotation]),
+		Runner:      hooks.Runner(pod.Labels, workClaim(pod)),
+		SameNode:    pod.Annotations[placement.SameNodeAnnotation],
+		Finished:    pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
 	if !placed.Finished {
-		placed.Requests = object.ResourcesOf(object.RequestsOf(pod))
+		requests := object.RequestsOf(pod)
+		placed.Requests = object.ResourcesOf(requests)
+		if others := object.OtherAmounts(requests); others != nil {
+			placed.Detail = &object.PodDetail{Other: others}
+		}
 	}
-	if placed.JobRequests = object.ClipJobRequests(pod.Annotations[object.JobRequestsAnnotation]); placed.JobRequests != "" && pod.Spec.Priority != nil {
-		placed.Priority = *pod.Spec.Priority
+	// A pod that has done its work has no successor to keep room for.
+	if extras.Claims && (pod.Status.Phase != corev1.PodSucceeded || pod.DeletionTimestamp != nil) {
+		for _, volume := range pod.Spec.Volumes {
+			if volume.PersistentVolumeClaim != nil {
+				placed.Volumes = append(placed.Volumes, object.PodVolume{Name: volume.Name, Claim: volume.PersistentVolumeClaim.ClaimName})
+			}
+		}
 	}
-	// Only a pod with claims can have held any, and so has to be told from a namesake.
-	if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
-		placed.UID = string(pod.UID)
+	if extras.Labels && !placed.Finished && pod.DeletionTimestamp == nil {
+		placed.Backlog = &object.Backlog{Labels: countedLabels(pod)}
 	}
 	hasSwitch := func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == placement.SameNodeVariable })
@@ -95,4 +114,14 @@ func workClaim(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// countedLabels is those by which the rules of a pending pod are likely to count this one: all of a pod
+// with claims, and of any other those that its own rules look at.
+func countedLabels(pod *corev1.Pod) map[string]string {
+	if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
+		return pod.Labels
+	}
+	apart := (&object.Pod{Affinity: pod.Spec.Affinity}).RequiredAntiAffinity()
+	return object.SelectedLabels(apart, pod.Spec.TopologySpreadConstraints, pod.Labels)
 }

@@ -26,7 +26,7 @@ func TestAnUnlabelledStepPodFindsItsRunner(t *testing.T) {
 					PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: tc.claim},
 				}}}},
 			}
-			trimmed, err := Trim(object.KindPod, pod)
+			trimmed, err := Trim(object.KindPod, pod, Extras{})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -25,6 +25,8 @@ type Compute struct {
 	// Runner is set for a job that goes to its runner's node. Kept is what it takes of the room kept there, which Own leaves out.
 	Runner object.Key
 	Kept   amounts.List
+	// Pinned is set for the room that a deleted pod leaves to the next one with its Claims. Only Kept and Priority go with it.
+	Pinned bool
 }
 
 // Held is the sum of the holds' Own and Job for one resource.
@@ -46,6 +48,24 @@ func (l *Ledger) addCompute(nodes state.NodeSet, c *Compute, sign int64) {
 			held[id] = Held{held[id].Own + own, held[id].Job + job}
 		}
 		l.compute[amount.Name] = held
+	}
+}
+
+// KeepPinned keeps the requests of a pod that has gone, for the next one that uses the claims.
+func (l *Ledger) KeepPinned(node int, c Compute, life time.Duration) {
+	c.Pinned = true
+	h := &Hold{Claim: object.Key{Namespace: c.Claims[0].Namespace, Name: "pinned/" + c.Claims[0].Name}, Compute: &c, Landing: true}
+	h.Since, h.Until = l.now, l.now.Add(life)
+	h.Nodes.Add(node)
+	l.putHold(h)
+}
+
+// Unpin ends the room that is kept for a claim, because it has a pod again or is gone.
+func (l *Ledger) Unpin(claim object.Key) {
+	for _, h := range l.holds {
+		if h.Compute != nil && h.Compute.Pinned && slices.Contains(h.Compute.Claims, claim) {
+			l.DropHold(h.Claim)
+		}
 	}
 }
 

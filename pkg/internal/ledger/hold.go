@@ -133,6 +133,7 @@ func (l *Ledger) DropHold(claim object.Key) {
 	delete(l.holds, claim)
 	if l.news.HoldEnded = true; h.Compute != nil {
 		l.addCompute(h.Nodes, h.Compute, -1)
+		l.news.Unpinned = l.news.Unpinned || h.Compute.Pinned
 		return
 	}
 	column := l.columns[h.Pool]

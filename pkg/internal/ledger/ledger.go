@@ -59,8 +59,8 @@ type Ledger struct {
 // News is what has happened in the ledger that may let a pending pod in.
 type News struct {
 	// Grew has the nodes that have more room.
-	Grew      state.NodeSet
-	HoldEnded bool
+	Grew                state.NodeSet
+	HoldEnded, Unpinned bool
 }
 
 // New returns a ledger that has promised nothing.

@@ -75,7 +75,7 @@ func (l *Ledger) holdOf(saved savedHold) *Hold {
 		Pods: saved.Pods, Volumes: saved.Volumes, Landing: saved.Landing, Ahead: saved.Ahead,
 	}
 	if c := saved.Compute; c != nil {
-		h.Compute = &Compute{c.Own.list(), c.Job.list(), c.Priority, c.Claims, c.Runner, c.Kept.list()}
+		h.Compute = &Compute{c.Own.list(), c.Job.list(), c.Priority, c.Claims, c.Runner, c.Kept.list(), c.Pinned}
 		h.Nodes = l.idsOf(saved.Nodes)
 		return h
 	}

@@ -2,7 +2,10 @@ package ledger
 
 import (
 	"maps"
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/internal/amounts"
 
@@ -118,13 +121,29 @@ type savedHold struct {
 }
 
 type savedResources struct {
-	MilliCPU int64 `json:"milliCPU,omitempty"`
-	Memory   int64 `json:"memory,omitempty"`
+	MilliCPU int64                         `json:"milliCPU,omitempty"`
+	Memory   int64                         `json:"memory,omitempty"`
+	Others   map[corev1.ResourceName]int64 `json:"others,omitempty"`
 }
 
-func saveResources(l amounts.List) savedResources { return savedResources(l.Resources()) }
+func saveResources(l amounts.List) savedResources {
+	s := savedResources{MilliCPU: l.Resources().MilliCPU, Memory: l.Resources().Memory}
+	for _, amount := range l.Others() {
+		if s.Others == nil {
+			s.Others = map[corev1.ResourceName]int64{}
+		}
+		s.Others[amount.Name] = amount.Value
+	}
+	return s
+}
 
-func (s savedResources) list() amounts.List { return amounts.Of(object.Resources(s)) }
+func (s savedResources) list() amounts.List {
+	l := amounts.Of(object.Resources{MilliCPU: s.MilliCPU, Memory: s.Memory})
+	for _, name := range slices.Sorted(maps.Keys(s.Others)) {
+		l.Add(amounts.List{{Name: name, Value: s.Others[name]}}, 1)
+	}
+	return l
+}
 
 type savedCompute struct {
 	Own      savedResources `json:"own"`
@@ -133,6 +152,7 @@ type savedCompute struct {
 	Claims   []object.Key   `json:"claims,omitempty"`
 	Runner   object.Key     `json:"runner,omitzero"`
 	Kept     savedResources `json:"kept,omitzero"`
+	Pinned   bool           `json:"pinned,omitempty"`
 }
 
 type savedKeep struct {
@@ -224,7 +244,7 @@ func saveCompute(c *Compute) *savedCompute {
 	if c == nil {
 		return nil
 	}
-	return &savedCompute{saveResources(c.Own), saveResources(c.Job), c.Priority, c.Claims, c.Runner, saveResources(c.Kept)}
+	return &savedCompute{saveResources(c.Own), saveResources(c.Job), c.Priority, c.Claims, c.Runner, saveResources(c.Kept), c.Pinned}
 }
 
 func (l *Ledger) namesOf(nodes state.NodeSet) (names []string) {

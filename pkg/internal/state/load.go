@@ -1,7 +1,6 @@
 package state
 
 import (
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,7 @@ import (
 	"github.com/berth/berth/pkg/object"
 )
 
-// A Keep is the room that one runner keeps on its node. It follows from the pods alone, so every replica knows it.
+// A Keep is the room that one runner keeps on its node. Every replica works it out from the pods.
 type Keep struct {
 	Runner   object.Key
 	Priority int32
@@ -46,12 +45,20 @@ func (n *Node) KeepOf(runner object.Key) *Keep {
 	return nil
 }
 
+// InUse reports whether a placed pod is known to use the claim.
+func (t *Nodes) InUse(claim object.Key) bool { return t.claimUsers[claim] > 0 }
+
+// JobsOf is what a runner's job and step pods request on a node.
+func (t *Nodes) JobsOf(runner object.Key, node string) amounts.List {
+	return t.jobs[jobsOn{runner, node}]
+}
+
 // MovePod follows a change to a placed pod. Either state may be the zero PlacedPod. It reports whether room may have appeared.
 func (t *Nodes) MovePod(key object.Key, before, after PlacedPod) (freed bool) {
 	t.load(key, after, +1)
 	t.load(key, before, -1)
 	return before.Node != "" && (before.Node != after.Node || !slices.Equal(before.Takes(), after.Takes()) ||
-		before.Keeps() && !reflect.DeepEqual(before.Actions, after.Actions))
+		!slices.Equal(before.More().Job, after.More().Job))
 }
 
 // load puts a pod on its node, or takes it off if sign is -1.
@@ -60,12 +67,20 @@ func (t *Nodes) load(key object.Key, pod PlacedPod, sign int64) {
 	if takes == nil {
 		return
 	}
-	n := t.open(pod.Node)
+	n, more := t.open(pod.Node), pod.More()
+	for _, name := range more.Claims {
+		claim := object.Key{Namespace: key.Namespace, Name: name}
+		n.ClaimsInUse += int(sign)
+		t.claimUsers[claim] += int(sign)
+		if t.claimUsers[claim] == 0 {
+			delete(t.claimUsers, claim)
+		}
+	}
 	n.Bound.Add(takes, sign)
 	switch {
 	case !pod.Keeps():
 	case sign > 0:
-		n.Keeps = append(n.Keeps, Keep{key, pod.Actions.Priority, pod.Actions.Job, pod.Actions.Job.Beyond(t.jobs[jobsOn{key, n.Name}])})
+		n.Keeps = append(n.Keeps, Keep{key, pod.Priority, more.Job, more.Job.Beyond(t.jobs[jobsOn{key, n.Name}])})
 		t.keeping++
 	default:
 		// The older entry is the first.
@@ -73,8 +88,8 @@ func (t *Nodes) load(key object.Key, pod PlacedPod, sign int64) {
 		n.Keeps = slices.Delete(n.Keeps, i, i+1)
 		t.keeping--
 	}
-	if pod.Actions != nil && pod.Actions.Runner != "" {
-		t.countJob(n, object.Key{Namespace: key.Namespace, Name: pod.Actions.Runner}, takes, sign)
+	if more.Runner != "" {
+		t.countJob(n, object.Key{Namespace: key.Namespace, Name: more.Runner}, takes, sign)
 	}
 	t.tidy(n)
 }

@@ -26,6 +26,8 @@ type Node struct {
 	Bound amounts.List
 	// Keeps has an entry for each runner here that keeps room.
 	Keeps []Keep
+	// ClaimsInUse counts the claims of the pods here, as far as the feed shows them.
+	ClaimsInUse int
 	// capacities are the CSIStorageCapacity objects that select this node alone.
 	capacities []*object.Capacity
 	// pins counts the calls of Pin that Unpin has not yet undone.
@@ -44,8 +46,9 @@ type Nodes struct {
 	hints []lookupHint
 	topology
 	// keeping counts the Keeps of all nodes, and jobs has what the jobs of each runner request on each node.
-	keeping int
-	jobs    map[jobsOn]amounts.List
+	keeping    int
+	jobs       map[jobsOn]amounts.List
+	claimUsers map[object.Key]int
 }
 
 // A lookupHint is a name in ids, and the id that came after it in the last request.
@@ -56,7 +59,10 @@ type lookupHint struct {
 
 // NewNodes has no node.
 func NewNodes() *Nodes {
-	return &Nodes{byName: map[string]*Node{}, ids: map[string]int{}, topology: newTopology(), jobs: map[jobsOn]amounts.List{}}
+	return &Nodes{
+		byName: map[string]*Node{}, ids: map[string]int{}, topology: newTopology(),
+		jobs: map[jobsOn]amounts.List{}, claimUsers: map[object.Key]int{},
+	}
 }
 
 // Count is the number of nodes in the cluster.
@@ -147,13 +153,13 @@ func (t *Nodes) Set(name string, o *object.Node) []*Node {
 func (t *Nodes) Replace(known *Objects) []*Node {
 	for n := range t.All() {
 		t.show(n, nil)
-		n.capacities, n.Bound, n.Keeps = nil, nil, nil
+		n.capacities, n.Bound, n.Keeps, n.ClaimsInUse = nil, nil, nil, 0
 	}
 	// Ids in the order of the names, which is roughly a request's, have it read memory in order.
 	for _, o := range slices.SortedFunc(maps.Values(known.Nodes), func(a, b *object.Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		t.show(t.open(o.Name), o)
 	}
-	t.keeping, t.jobs = 0, map[jobsOn]amounts.List{}
+	t.keeping, t.jobs, t.claimUsers = 0, map[jobsOn]amounts.List{}, map[object.Key]int{}
 	for key, pod := range known.Placed {
 		t.load(key, pod, +1)
 	}

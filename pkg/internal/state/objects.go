@@ -27,10 +27,12 @@ type Objects struct {
 	Offered table[*object.Volume]
 	// PendingRunners has those of Pending that ask for room for a job.
 	PendingRunners table[*object.Pod]
-	// Placed is most of a cluster's objects, so it keeps only what a runner's jobs need.
+	// Nominated has those of Pending for which kube-scheduler has made room on a node.
+	Nominated table[*object.Pod]
+	// Placed is most of a cluster's objects, so it keeps little of each.
 	Placed map[object.Key]PlacedPod
 	// resyncs numbers them.
-	resyncs uint32
+	resyncs uint16
 }
 
 type table[T object.Object] map[object.Key]T
@@ -70,6 +72,7 @@ func NewObjects() *Objects {
 		SnapshotContents: table[*object.SnapshotContent]{},
 		Offered:          table[*object.Volume]{},
 		PendingRunners:   table[*object.Pod]{},
+		Nominated:        table[*object.Pod]{},
 		Outages:          table[*object.Outage]{},
 		Placed:           map[object.Key]PlacedPod{},
 	}
@@ -90,6 +93,7 @@ func (s *Objects) Clone() *Objects {
 		SnapshotContents: maps.Clone(s.SnapshotContents),
 		Offered:          maps.Clone(s.Offered),
 		PendingRunners:   maps.Clone(s.PendingRunners),
+		Nominated:        maps.Clone(s.Nominated),
 		Outages:          maps.Clone(s.Outages),
 		Placed:           maps.Clone(s.Placed),
 	}
@@ -103,6 +107,7 @@ func (s *Objects) Set(o object.Object, present bool) {
 	case *object.Pod:
 		s.Pending.set(o, present && o.NodeName == "")
 		s.PendingRunners.set(o, present && o.NodeName == "" && o.JobRequests != "")
+		s.Nominated.set(o, present && o.NodeName == "" && o.NominatedNode != "")
 		if present && o.NodeName != "" {
 			s.Placed[o.Key] = placedOf(o)
 		} else {
@@ -142,7 +147,7 @@ func (s *Objects) All() iter.Seq[object.Object] {
 			}
 		}
 		for key, pod := range s.Placed {
-			if !yield(pod.object(key)) {
+			if !yield(pod.Object(key)) {
 				return
 			}
 		}

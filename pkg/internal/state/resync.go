@@ -13,7 +13,7 @@ type Resync struct{ known, next *Objects }
 
 // BeginResync abandons any earlier Resync of these objects. They must not change until it ends.
 func (s *Objects) BeginResync() *Resync {
-	s.resyncs++
+	s.resyncs = max(s.resyncs+1, 1)
 	return &Resync{s, NewObjects()}
 }
 

@@ -124,7 +124,7 @@ func (d *Demand) NotReady(why string) { d.Obstacle = Fault{Reason: placement.Not
 // Demand reads all that a pod needs.
 func (v *View) Demand(pod *object.Pod) *Demand {
 	d := v.DiskDemand(pod)
-	d.Job = amounts.Job(pod)
+	d.Job = v.Limits.Apply(pod.Namespace, amounts.Job(pod))
 	d.Kept = v.keptFor(d)
 	if v.scheduler != nil {
 		d.attachments, d.zonal = v.attachmentsOf(pod), v.zonalVolumes(pod)

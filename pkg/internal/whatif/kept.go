@@ -1,6 +1,8 @@
 package whatif
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/internal/amounts"
@@ -29,6 +31,14 @@ type Kept struct {
 	wants []want
 	// below has the holds of runners with a lower priority, whose jobs do not keep it out.
 	below []*ledger.Hold
+	// awaited is by node.
+	awaited map[int]awaited
+}
+
+// awaited is the room for pods that are expected on a node, and whose priority is no lower.
+type awaited struct {
+	// nominated is for those for which others have been evicted, and pinned for the successors of pods that a volume tied here.
+	nominated, pinned amounts.List
 }
 
 type want struct {
@@ -36,10 +46,12 @@ type want struct {
 	held []ledger.Held
 }
 
-// KeepsRoom reports whether some runner keeps room, or waits to.
-func (v *View) KeepsRoom() bool { return v.Nodes.Keeping() > 0 || len(v.Known.PendingRunners) > 0 }
+// KeepsRoom reports whether some runner keeps room or waits to, or a pinned pod may at any moment.
+func (v *View) KeepsRoom() bool {
+	return v.Nodes.Keeping() > 0 || len(v.Known.PendingRunners) > 0 || v.Policy.KeepPinned > 0
+}
 
-// keptFor is nil, and costs nothing, unless some runner asks for room.
+// keptFor is nil, and costs nothing, unless room is kept somewhere.
 func (v *View) keptFor(d *Demand) *Kept {
 	pod := d.Pod
 	if pod.JobRequests == "" && !v.KeepsRoom() || v.Stale {
@@ -60,13 +72,33 @@ func (v *View) keptFor(d *Demand) *Kept {
 	for h := range v.Ledger.Holds() {
 		switch c := h.Compute; {
 		case c == nil || h == k.Self:
+		case c.Pinned:
+			isFor := slices.ContainsFunc(pod.Volumes, func(volume object.PodVolume) bool { return slices.Contains(c.Claims, pod.ClaimOf(volume)) })
+			for id := range h.Nodes.All() {
+				if !isFor && c.Priority >= pod.Priority {
+					k.await(id, awaited{pinned: c.Kept})
+				}
+			}
 		case c.Runner == runner && k.Home != nil:
 			k.left = k.left.Beyond(c.Kept)
 		case c.Priority < pod.Priority && c.Job != nil:
 			k.below = append(k.below, h)
 		}
 	}
+	// kube-scheduler keeps a nominee's room too, but takes kept room for free. So it would give the nominee's away.
+	for key, other := range v.Known.Nominated {
+		if key != pod.Key && other.Priority >= pod.Priority && v.Ledger.HoldOn(ledger.ComputeKey(key)) == nil {
+			k.await(v.Nodes.IDOf(other.NominatedNode), awaited{nominated: amounts.Requests(other).Plus(v.Limits.Apply(key.Namespace, amounts.Job(other)))})
+		}
+	}
 	return k
+}
+
+func (k *Kept) await(id int, more awaited) {
+	if k.awaited == nil {
+		k.awaited = map[int]awaited{}
+	}
+	k.awaited[id] = awaited{k.awaited[id].nominated.Plus(more.nominated), k.awaited[id].pinned.Plus(more.pinned)}
 }
 
 // heldOn is what other pods hold of a resource on a node, against this one.
@@ -103,6 +135,12 @@ func (v *View) checkKept(d *Demand, id int, holds Holds) (reason placement.Reaso
 		return placement.Fits
 	}
 	node, assumed := v.Nodes.At(id), v.assumedOn(id)
+	var expected awaited
+	if k.awaited != nil {
+		expected = k.awaited[id]
+	}
+	// kube-scheduler may see a pinned pod go before berth does.
+	mayBePinned := k.Binds && node.ClaimsInUse > 0 && v.Policy.KeepPinned > 0
 	for i := range k.wants {
 		w := &k.wants[i]
 		kept, asked := node.KeptFrom(d.Pod.Priority, w.Name)
@@ -115,7 +153,8 @@ func (v *View) checkKept(d *Demand, id int, holds Holds) (reason placement.Reaso
 			guarded = asked
 		}
 		free, _ := v.unrequested(node, w.Name)
-		free -= kept + assumed.keeps.Get(w.Name)
+		pinned := expected.pinned.Get(w.Name)
+		free -= kept + assumed.keeps.Get(w.Name) + pinned + expected.nominated.Get(w.Name)
 		guarded += assumed.keeps.Get(w.Name)
 		if node == k.Home && wanted+assumed.takes.Get(w.Name) <= k.left.Get(w.Name) {
 			continue // Its own room is the job's, even if others have taken the node's.
@@ -129,7 +168,9 @@ func (v *View) checkKept(d *Demand, id int, holds Holds) (reason placement.Reaso
 			return placement.NoRoomForJob
 		case wanted > free && guarded > 0:
 			return placement.KeptForJob
-		case wanted > free-held.Own-held.Job && (isRunner || guarded+held.Job > 0):
+		case wanted > free && (pinned > 0 || mayBePinned):
+			return placement.KeptForPinned
+		case wanted > free-held.Own-held.Job && (isRunner || mayBePinned || guarded+pinned+held.Job > 0):
 			reason = placement.ComputePromised
 		}
 	}

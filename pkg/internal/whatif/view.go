@@ -19,6 +19,7 @@ type View struct {
 	Known   *state.Objects
 	Catalog state.Catalog
 	Policy  placement.Policy
+	Limits  KeepLimits
 	Nodes   *state.Nodes
 	Ledger  *ledger.Ledger
 	// Stale is set if only what a request says of its nodes can be trusted.
@@ -96,6 +97,8 @@ type Fault struct {
 	Bytes uint64
 	// Detail is set for a fault of the pod's own.
 	Detail string
+	// Nominated is set for kept room on the node where kube-scheduler has evicted pods for this one.
+	Nominated bool
 }
 
 // IsAboutKeptRoom is false for a fault about disk.
@@ -113,7 +116,7 @@ func (v *View) Check(d *Demand, n *Node, holds Holds) Fault {
 	if d.Kept != nil && (fault.Reason == placement.Fits || fault.Reason.Temporary()) {
 		reason := v.checkKept(d, n.ID, holds)
 		if reason != placement.Fits && (fault.Reason == placement.Fits || !reason.Temporary()) {
-			return Fault{Reason: reason}
+			return Fault{Reason: reason, Nominated: d.Pod.NominatedNode != "" && v.isNamed(n, d.Pod.NominatedNode)}
 		}
 	}
 	if len(d.refused) > 0 && fault.Reason == placement.Fits && holds == WithHolds && !v.RefusedAt(d, n).IsZero() {
