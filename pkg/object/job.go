@@ -33,9 +33,10 @@ func ClipJobRequests(value string) string {
 func (p *Pod) Job() (job Resources, _ error) {
 	all, err := p.JobAmounts()
 	for _, amount := range all {
-		if amount.Name == corev1.ResourceCPU {
+		switch amount.Name {
+		case corev1.ResourceCPU:
 			job.MilliCPU = amount.Value
-		} else if amount.Name == corev1.ResourceMemory {
+		case corev1.ResourceMemory:
 			job.Memory = amount.Value
 		}
 	}
