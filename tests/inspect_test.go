@@ -64,7 +64,7 @@ func TestNodesAndExplainAgreeWithTheServedAnswers(t *testing.T) {
 		fits(t, Run(t, "nodes", source).Expect(t, 0, "80Gi set aside", "10 more: --all", "Suggested divisor: 0.82", "Without local storage: diskless"))
 		fits(t, Run(t, "explain", "default/db", source).Expect(t, 0,
 			"needs 50Gi of ssd", "claim default/db-1: 20Gi of StorageClass ssd", "node-10 ssd 50Gi 100Gi 80Gi 30Gi",
-			"promised to claim default/queue-0 of pod queue", "Rejected, 8 of 31 nodes: out of VG free space"))
+			"set aside for claim default/queue-0 of pod queue", "Rejected, 8 of 31 nodes: out of VG free space"))
 		// topolvm/topolvm#994
 		Run(t, "explain", "unmarked", source).Expect(t, 0, "NODE CLASS NEED FREE SET ASIDE SHORT node-0 ssd 1Gi 0 0 1Gi", "spare-gb", "Bypasses the extender")
 		Run(t, "explain", "huge", source).Expect(t, 1, "No node passes")
