@@ -38,7 +38,7 @@ type lastPlan struct {
 
 // plan runs on every replica, so that one which takes over knows what the brake has stopped.
 func (s *service) plan(ctx context.Context) {
-	options := engine.GrowthOptions{Disks: s.settings.NewNodeDisks, Patience: s.settings.NewNodeTimeout, PoolLabels: poolLabels[s.settings.Autoscaler]}
+	options := engine.GrowthOptions{Disks: s.settings.NewNodeDisks, Selectors: s.settings.NewNodeSelectors, Patience: s.settings.NewNodeTimeout, PoolLabels: poolLabels[s.settings.Autoscaler]}
 	idle := showingInterval
 	if s.settings.Autoscaler != "" && s.settings.ShadowOf == "" {
 		options.Limit, idle = s.settings.PlaceholderLimit, readyInterval

@@ -26,7 +26,7 @@ func TestKarpenter(t *testing.T) {
 	BuildKarpenter(t)
 	t.Parallel()
 	var running sync.WaitGroup
-	for name, run := range map[string]func(*testing.T){"grows": growsByJustEnough, "owner killed": growsWithItsOwnerKilled, "holds back": holdsBack} {
+	for name, run := range map[string]func(*testing.T){"grows": growsByJustEnough, "owner killed": growsWithItsOwnerKilled, "holds back": holdsBack, "new shapes": growsInNewShapes} {
 		running.Go(func() { t.Run(name, run) })
 	}
 	running.Wait()

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/whatif"
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
@@ -39,6 +40,8 @@ const (
 type GrowthOptions struct {
 	// Disks is the free disk of a new node, by StorageClass.
 	Disks map[string]uint64
+	// Selectors are label selectors for the new nodes that have that disk, by StorageClass.
+	Selectors map[string]string
 	// Patience, unless it is 0, is how long a new node may take to publish its free space.
 	Patience time.Duration
 	// Limit is the most placeholders.
@@ -61,25 +64,30 @@ func (e *Engine) Plan(options GrowthOptions, others ...*object.Pod) (Plan, bool)
 	e.planner.mu.Lock()
 	defer e.planner.mu.Unlock()
 	if adopted := e.planner.adopted; adopted != nil {
-		options = GrowthOptions{Disks: adopted.Disks, Patience: adopted.Patience}
+		options = GrowthOptions{Disks: adopted.Disks, Selectors: adopted.Selectors, Patience: adopted.Patience}
 	}
 	pending, now, fresh := e.backlog()
 	if !fresh {
 		return Plan{}, false
 	}
 	var pods []growth.Pod
-	coming := map[*object.Pod]string{}
+	observed := map[*object.Pod]string{}
 	for chunk := range slices.Chunk(append(pending, others...), podsPerLock) {
-		pods = append(pods, e.demands(chunk, options, coming)...)
+		pods = append(pods, e.demands(chunk, options, observed)...)
 	}
 	view := e.forecast(len(pods) > 0)()
-	for pod, node := range coming {
+	if slices.ContainsFunc(pods, func(p growth.Pod) bool { return filters.TopologyKeys(p.Pod) != nil }) {
+		for _, placed := range e.labelledPods() {
+			observed[placed.Object(placed.Key)] = placed.Node
+		}
+	}
+	for pod, node := range observed {
 		if id := view.Nodes.IDOf(node); id != state.Unknown {
 			view.Observe(pod, id)
 		}
 	}
 	plan := e.planner.Plan(now, view, pods, growth.Options{Limit: options.Limit, PoolLabels: options.PoolLabels})
-	e.planner.last = &Growth{options.Limit > 0, len(plan.Placeholders), options.Disks, options.Patience, plan.Brakes}
+	e.planner.last = &Growth{options.Limit > 0, len(plan.Placeholders), options.Disks, options.Selectors, options.Patience, plan.Brakes}
 	return plan, true
 }
 
@@ -94,16 +102,28 @@ func (e *Engine) backlog() (pods []*object.Pod, now time.Time, fresh bool) {
 	return pods, e.now, e.fresh()
 }
 
-// demands adds to coming the pods that wait only for their volumes, each with its node.
-func (e *Engine) demands(pending []*object.Pod, options GrowthOptions, coming map[*object.Pod]string) (pods []growth.Pod) {
+// demands adds to observed the pods that wait only for their volumes, each with its node.
+func (e *Engine) demands(pending []*object.Pod, options GrowthOptions, observed map[*object.Pod]string) (pods []growth.Pod) {
 	e.lock()
 	defer e.unlock()
 	view := e.view()
 	for _, pod := range pending {
-		if p, waits := growth.Read(view, pod, options.Disks, options.Patience); waits {
+		if p, waits := growth.Read(view, pod, growth.NewNodes{Disks: options.Disks, Selectors: options.Selectors, Patience: options.Patience}); waits {
 			pods = append(pods, p)
 		} else if node := view.SelectedNode(pod); node != "" {
-			coming[pod] = node
+			observed[pod] = node
+		}
+	}
+	return pods
+}
+
+// labelledPods is the placed pods that a rule about other pods can count.
+func (e *Engine) labelledPods() (pods []whatif.Resident) {
+	e.lock()
+	defer e.unlock()
+	for key, pod := range e.known.Placed {
+		if pod.More().Labels != nil {
+			pods = append(pods, whatif.Resident{Key: key, PlacedPod: pod})
 		}
 	}
 	return pods

@@ -134,7 +134,7 @@ func TestPodsShareANewNodeOnlyIfTheyCan(t *testing.T) {
 		"selectors differ":   {inPool("red"), inPool("blue"), []string{"cpu=1 pool=red not a", "cpu=1 pool=blue not b"}},
 		"tolerations differ": {nil, func(p *object.Pod) { p.Tolerations = []corev1.Toleration{{Key: "gpu"}} }, []string{"cpu=1 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
 		"apart by node":      {apartBy(corev1.LabelHostname), apartBy(corev1.LabelHostname), []string{"cpu=1 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
-		"apart by zone":      {apartBy("zone"), apartBy("zone"), []string{"cpu=1 pool=blue|red not a,b"}},
+		"apart by zone":      {apartBy("zone"), apartBy("zone"), []string{"cpu=1 zone=x pool=red not a", "cpu=1 zone=y pool=blue not b"}},
 		"too much CPU":       {func(p *object.Pod) { p.Requests = cores(16) }, nil, []string{"cpu=16 pool=blue|red not a,b", "cpu=1 pool=blue|red not a,b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -156,7 +156,7 @@ func TestNoNodeIsAskedForAPodThatItCannotHelp(t *testing.T) {
 		"it fits":                 {nil, 10, ""},
 		"it is too large":         {nil, 131, TooLarge},
 		"it is short of CPU too":  {func(p *object.Pod) { p.Requests = cores(17) }, 60, ""},
-		"no node matches":         {requiring("pool", "none"), 60, ""},
+		"it is gated":             {func(p *object.Pod) { requiring("pool", "none")(p); p.Backlog.Verdict = object.Gated }, 60, ""},
 		"it names its nodes":      {requiring(corev1.LabelHostname, "a"), 60, Tied},
 		"its selector is invalid": {requiring(corev1.LabelHostname+"-x", "a", "a b"), 60, ""},
 		"it has a volume":         {func(p *object.Pod) { p.Volumes = append(p.Volumes, object.PodVolume{Claim: "old"}) }, 60, Tied},
@@ -293,6 +293,9 @@ func BenchmarkPlan(b *testing.B) {
 		if pod.Backlog = (&object.Backlog{Verdict: object.LacksRoom}); i%100 > 0 {
 			pod.Tolerations = []corev1.Toleration{{Key: fmt.Sprint(i % 100 / 50)}}
 			requiring("group", fmt.Sprint(i%50), fmt.Sprint((i+1)%50))(pod)
+		}
+		if i%10 == 5 {
+			spreadBy("group")(pod)
 		}
 		objects = append(objects, pod, claimOf(name, "ssd", uint64(20+i%50)))
 	}

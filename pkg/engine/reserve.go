@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/whatif"
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
@@ -26,7 +27,7 @@ func (e *Engine) reserveNewNodes(v *whatif.View, d *whatif.Demand, o offer, resu
 		return until
 	}
 	read := func(pod *object.Pod) (growth.Pod, bool) {
-		p, waits := growth.Read(v, pod, nil, e.config.NewNodeTimeout)
+		p, waits := growth.Read(v, pod, growth.NewNodes{Patience: e.config.NewNodeTimeout})
 		return p, waits && !p.Tied && p.NeedsDisk()
 	}
 	asking, waits := read(d.Pod)
@@ -42,7 +43,8 @@ func (e *Engine) reserveNewNodes(v *whatif.View, d *whatif.Demand, o offer, resu
 		if other.Key == d.Pod.Key || other.Finished || other.Backlog == nil || other.Backlog.Verdict != object.LacksRoom {
 			continue
 		}
-		if p, waits := read(other); waits {
+		// The pods that are bound are not looked at here, so there is no telling whether one that minds them can use the node.
+		if p, waits := read(other); waits && filters.TopologyKeys(other) == nil {
 			pods = append(pods, p)
 		}
 	}

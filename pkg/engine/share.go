@@ -24,10 +24,11 @@ type Growth struct {
 	// On is set if it asks for nodes, and Placeholders is how many it asks for now.
 	On           bool `json:"on"`
 	Placeholders int  `json:"placeholders"`
-	// Disks and Patience are those of its GrowthOptions.
-	Disks    map[string]uint64 `json:"newNodeDisks,omitempty"`
-	Patience time.Duration     `json:"newNodeTimeoutNanoseconds,omitempty"`
-	Brakes   []growth.Brake    `json:"brakes,omitempty"`
+	// Disks, Selectors and Patience are those of its GrowthOptions.
+	Disks     map[string]uint64 `json:"newNodeDisks,omitempty"`
+	Selectors map[string]string `json:"newNodeSelectors,omitempty"`
+	Patience  time.Duration     `json:"newNodeTimeoutNanoseconds,omitempty"`
+	Brakes    []growth.Brake    `json:"brakes,omitempty"`
 }
 
 // Share is the totals, the holds and the state of growth, as the JSON that Adopt reads.

@@ -88,7 +88,7 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster,
 }
 
 func (c *Cluster) judgeBy(s *settings.Settings) {
-	c.policy, c.growth = s.Policy, engine.GrowthOptions{Disks: s.NewNodeDisks, Patience: s.NewNodeTimeout}
+	c.policy, c.growth = s.Policy, engine.GrowthOptions{Disks: s.NewNodeDisks, Selectors: s.NewNodeSelectors, Patience: s.NewNodeTimeout}
 	c.Engine = engine.NewFixed(s.Policy, c.objects)
 }
 

@@ -30,6 +30,8 @@ const (
 	// LacksRoom says that some node passed kube-scheduler's other filters, but lacked disk or room for a job.
 	LacksRoom   Verdict = "berth.local/LacksRoom"
 	LacksOthers Verdict = "Unschedulable"
+	// Gated is also for a pod that is being deleted.
+	Gated Verdict = corev1.PodReasonSchedulingGated
 )
 
 // roomWords are berth's reasons that more room would remove, and kube-scheduler's own for CSIStorageCapacity.
@@ -55,8 +57,10 @@ func (w *wirePod) backlog(pod *Pod) *Backlog {
 	for _, c := range w.Status.Conditions {
 		switch {
 		case c.Type != string(corev1.PodScheduled) || c.Status == corev1.ConditionTrue:
-		case w.Metadata.DeletionTimestamp == "" && (c.Reason == string(LacksRoom) ||
-			slices.ContainsFunc(roomWords, func(words placement.Reason) bool { return strings.Contains(c.Message, string(words)) })):
+		case w.Metadata.DeletionTimestamp != "" || c.Reason == string(Gated):
+			b.Verdict = Gated
+		case c.Reason == string(LacksRoom) ||
+			slices.ContainsFunc(roomWords, func(words placement.Reason) bool { return strings.Contains(c.Message, string(words)) }):
 			b.Verdict = LacksRoom
 		default:
 			b.Verdict = LacksOthers

@@ -38,6 +38,7 @@ func (p *Pod) Job() (job Resources, _ error) {
 			job.MilliCPU = amount.Value
 		case corev1.ResourceMemory:
 			job.Memory = amount.Value
+		default:
 		}
 	}
 	return job, err

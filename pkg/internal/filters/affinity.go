@@ -99,11 +99,16 @@ type podAffinity struct {
 	seen       int
 }
 
+func requiredAffinity(pod *object.Pod) []corev1.PodAffinityTerm {
+	if pod.Affinity == nil || pod.Affinity.PodAffinity == nil {
+		return nil
+	}
+	return pod.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
 func (c *Cluster) affinityOf(pod *object.Pod) (a podAffinity) {
-	if pod.Affinity != nil && pod.Affinity.PodAffinity != nil {
-		for _, raw := range pod.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			a.near = append(a.near, c.termOf(raw, pod.Namespace))
-		}
+	for _, raw := range requiredAffinity(pod) {
+		a.near = append(a.near, c.termOf(raw, pod.Namespace))
 	}
 	for _, raw := range pod.RequiredAntiAffinity() {
 		a.apart = append(a.apart, c.termOf(raw, pod.Namespace))

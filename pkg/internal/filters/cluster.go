@@ -4,9 +4,11 @@ package filters
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/pkg/object"
@@ -30,6 +32,7 @@ type Cluster struct {
 	repulsions
 	// followers are the Newcomers whose rules count other pods.
 	followers []*Newcomer
+	weighed   map[string]*Newcomer
 }
 
 type resident struct {
@@ -82,6 +85,61 @@ func (c *Cluster) Add(pod *object.Pod, node *object.Node, copies int) {
 	for _, n := range c.followers {
 		n.add(pod, node, copies)
 	}
+}
+
+// AddNode adds an empty node, which must be empty again for the undo. Undo the latest first.
+func (c *Cluster) AddNode(node *object.Node) (undo func()) {
+	c.Nodes = append(c.Nodes, node)
+	for _, n := range c.followers {
+		for _, s := range n.spread {
+			s.addNode(n, node)
+		}
+	}
+	return func() {
+		c.Nodes = c.Nodes[:len(c.Nodes)-1]
+		for _, n := range c.followers {
+			for _, s := range n.spread {
+				s.removeNode(node)
+			}
+		}
+	}
+}
+
+// TopologyKeys lists, sorted, those by which a pod's required rules count other pods.
+func TopologyKeys(pod *object.Pod) (keys []string) {
+	for _, constraint := range requiredSpread(pod) {
+		keys = append(keys, constraint.TopologyKey)
+	}
+	for _, term := range slices.Concat(pod.RequiredAntiAffinity(), requiredAffinity(pod)) {
+		keys = append(keys, term.TopologyKey)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// WeighOnce is Weigh, but gives replicas of one pod the same Newcomer. It is for a Cluster with no SinglePod claims.
+func (c *Cluster) WeighOnce(pod *object.Pod) *Newcomer {
+	if TopologyKeys(pod) == nil || pod.Details().HostPorts {
+		return c.Weigh(pod)
+	}
+	own := map[string]string{}
+	for _, label := range pod.Details().Labels {
+		own[label.Key] = label.Value
+	}
+	if pod.Backlog != nil {
+		own = pod.Backlog.Labels
+	}
+	rules, _ := json.Marshal(corev1.Pod{ // It always marshals.
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: own},
+		Spec:       corev1.PodSpec{Affinity: pod.Affinity, TopologySpreadConstraints: pod.Spread, NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations},
+	})
+	if c.weighed == nil {
+		c.weighed = map[string]*Newcomer{}
+	}
+	if c.weighed[string(rules)] == nil {
+		c.weighed[string(rules)] = c.Weigh(pod)
+	}
+	return c.weighed[string(rules)]
 }
 
 func (c *Cluster) singlePodClaims(pod *object.Pod) (claims []object.Key) {

@@ -16,9 +16,9 @@ type spread struct {
 	selector labels.Selector
 	// self is 1 if the pod counts for its own constraint.
 	self int
-	// eligible has the nodes whose pods count, and pods their number in each domain.
-	eligible map[*object.Node]bool
-	pods     map[string]int
+	// eligible has the nodes whose pods count. nodes and pods are their numbers in each domain.
+	eligible    map[*object.Node]bool
+	nodes, pods map[string]int
 	// domains counts the domains by their number of pods, so that the least is found without a pass over all.
 	domains counts[int]
 }
@@ -40,21 +40,49 @@ func (n *Newcomer) spreadOf(constraint corev1.TopologySpreadConstraint) *spread 
 	if s.selector.Matches(labelsOf(n.pod)) {
 		s.self = 1
 	}
+	s.eligible, s.nodes, s.pods, s.domains = map[*object.Node]bool{}, map[string]int{}, map[string]int{}, counts[int]{}
+	for _, node := range n.cluster.Nodes {
+		s.addNode(n, node)
+	}
+	return s
+}
+
+func (s *spread) addNode(n *Newcomer, node *object.Node) {
 	honoursAffinity := ptr.Deref(s.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
 	honoursTaints := ptr.Deref(s.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
-	all := requiredSpread(n.pod)
-	s.eligible, s.pods = map[*object.Node]bool{}, map[string]int{}
-	for _, node := range n.cluster.Nodes {
-		switch {
-		case slices.ContainsFunc(all, func(c corev1.TopologySpreadConstraint) bool { return !labels.Set(node.Labels).Has(c.TopologyKey) }):
-		case honoursAffinity && (!n.selects(node) || !n.nodeAffinity.Has(node)):
-		case honoursTaints && (slices.ContainsFunc(node.Taints, n.isKeptOffBy) || n.cluster.Cordoned[node] && n.isKeptOffBy(cordonTaint)):
-		default:
-			s.eligible[node], s.pods[node.Labels[s.TopologyKey]] = true, 0
+	switch {
+	case slices.ContainsFunc(n.pod.Spread, func(c corev1.TopologySpreadConstraint) bool {
+		return c.WhenUnsatisfiable != corev1.ScheduleAnyway && !labels.Set(node.Labels).Has(c.TopologyKey)
+	}):
+	case honoursAffinity && (!n.selects(node) || !n.nodeAffinity.Has(node)):
+	case honoursTaints && (slices.ContainsFunc(node.Taints, n.isKeptOffBy) || n.cluster.Cordoned[node] && n.isKeptOffBy(cordonTaint)):
+	default:
+		domain := node.Labels[s.TopologyKey]
+		s.eligible[node] = true
+		if s.nodes[domain]++; s.nodes[domain] == 1 {
+			s.pods[domain] = 0
+			s.domains[0]++
 		}
 	}
-	s.domains = counts[int]{0: len(s.pods)}
-	return s
+}
+
+// removeNode takes a node that has no pods.
+func (s *spread) removeNode(node *object.Node) {
+	if !s.eligible[node] {
+		return
+	}
+	domain := node.Labels[s.TopologyKey]
+	delete(s.eligible, node)
+	if s.nodes[domain]--; s.nodes[domain] == 0 {
+		delete(s.pods, domain)
+		s.dropDomain(0)
+	}
+}
+
+func (s *spread) dropDomain(pods int) {
+	if s.domains[pods]--; s.domains[pods] == 0 {
+		delete(s.domains, pods)
+	}
 }
 
 // add takes a pod of the same namespace. As in kube-scheduler, an empty selector counts none.
@@ -63,10 +91,7 @@ func (s *spread) add(pod *object.Pod, node *object.Node, copies int) {
 		return
 	}
 	domain := node.Labels[s.TopologyKey]
-	s.domains[s.pods[domain]]--
-	if s.domains[s.pods[domain]] == 0 {
-		delete(s.domains, s.pods[domain])
-	}
+	s.dropDomain(s.pods[domain])
 	s.pods[domain] += copies
 	s.domains[s.pods[domain]]++
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,7 @@ func specOf(p engine.Placeholder, autoscaler settings.Autoscaler) corev1.PodSpec
 	if p.Requests.Memory > 0 {
 		requests[corev1.ResourceMemory] = *resource.NewQuantity(p.Requests.Memory, resource.BinarySI)
 	}
+	maps.Copy(requests, p.Others)
 	// Without this, Karpenter would add one large node for them all.
 	apart := corev1.PodAffinityTerm{LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{Label: Name}}, TopologyKey: corev1.LabelHostname}
 	return corev1.PodSpec{
@@ -62,7 +64,7 @@ func specOf(p engine.Placeholder, autoscaler settings.Autoscaler) corev1.PodSpec
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), TerminationGracePeriodSeconds: new(int64(0)),
 		SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		Containers: []corev1.Container{{
-			Name: "placeholder", Image: image, Resources: corev1.ResourceRequirements{Requests: requests},
+			Name: "placeholder", Image: image, Resources: corev1.ResourceRequirements{Requests: requests, Limits: p.Others},
 			SecurityContext: &corev1.SecurityContext{AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}},
 		}},
 	}

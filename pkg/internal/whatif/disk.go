@@ -143,7 +143,8 @@ func (v *View) checkDisks(d *Demand, n *Node, holds Holds) (first Fault) {
 }
 
 func (v *View) account(need *Need, id int) *ledger.Account {
-	if need.view != v || need.column == nil {
+	// In a forecast, a pool's column goes with the last node that was added.
+	if need.view != v || need.column == nil || v.forecast != nil && id >= v.forecast.originals {
 		need.view, need.column = v, v.Ledger.Column(need.Pool)
 	}
 	return need.column.At(id)

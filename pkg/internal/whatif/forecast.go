@@ -11,32 +11,35 @@ import (
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 
 // A forecast is what a view needs to add nodes.
 type forecast struct {
 	// rows has each node's disks.
-	rows  map[int][]ledger.Row
-	added int
+	rows map[int][]ledger.Row
+	// originals is the number of nodes that exist, and added of those that have been added since.
+	originals, added int
 }
 
 // Forecast copies some nodes as they will be once things are quiet: with no holds, and with the room that is freed
 // but not yet published. The function that it returns needs no lock. In its view, ids follow the nodes' names from 0.
-// That view judges the demands of this one, with kube-scheduler's filters as far as they can do without the bound pods.
+// That view judges the demands of this one, with kube-scheduler's filters as far as they can do with the pods that it is shown.
 func (v *View) Forecast(nodes []*state.Node) func() *View {
 	copies, rows := make([]state.Node, len(nodes)), v.Ledger.RowsOf(nodes)
 	for i, n := range nodes {
 		copies[i] = state.Node{Name: n.Name, Object: n.Object, Bound: slices.Clone(n.Bound), Keeps: slices.Clone(n.Keeps)}
 	}
 	return func() *View {
-		f := &View{Known: state.NewObjects(), Catalog: v.Catalog, Policy: v.Policy, Nodes: state.NewNodes(), forecast: &forecast{rows: map[int][]ledger.Row{}}}
+		f := &View{Known: state.NewObjects(), Catalog: v.Catalog, Policy: v.Policy, Nodes: state.NewNodes(), forecast: &forecast{rows: map[int][]ledger.Row{}, originals: len(copies)}}
 		f.Ledger = ledger.New(f.Nodes)
 		f.ApplyFilters(&filters.Cluster{Partial: true})
 		slices.SortFunc(copies, func(a, b state.Node) int { return cmp.Compare(a.Name, b.Name) })
 		for _, original := range copies {
 			n := f.Nodes.Set(original.Name, original.Object)[0]
 			n.Bound, n.Keeps = original.Bound, original.Keeps
+			f.scheduler.Nodes = append(f.scheduler.Nodes, n.Object)
 		}
 		for _, row := range rows {
 			if id := f.Nodes.IDOf(row.Node); row.Figure.State == placement.Known {
@@ -66,16 +69,15 @@ func (v *View) publish(n *state.Node, like int, free func(ledger.Row) uint64, si
 		if pool == state.DefaultPool {
 			pool = cmp.Or(alias.Pool, pool)
 		}
-		published[pool] = state.Publication{Figure: placement.Figure{Bytes: size, State: placement.Known}}
+		published[pool] = state.Publication{Figure: placement.Figure{Bytes: size, State: placement.Known}, Size: size, Maxima: published[pool].Maxima}
 	}
 	v.Ledger.Publish(n, published, alias)
 	v.Ledger.Reconcile()
 }
 
-// AddNode adds to a forecast an empty node like another, with disks of the given sizes where there are any.
-func (v *View) AddNode(like int, sizes map[state.Pool]uint64) (id int, undo func()) {
+// AddNode adds to a forecast an empty copy of a node. It has the disks of the one whose id is like, if any, and those of the given sizes.
+func (v *View) AddNode(node object.Node, like int, sizes map[state.Pool]uint64) (id int, undo func()) {
 	v.forecast.added++
-	node := *v.Nodes.At(like).Object
 	node.Name, node.Labels = fmt.Sprintf("(new node %d)", v.forecast.added), maps.Clone(node.Labels)
 	if node.Labels == nil {
 		node.Labels = map[string]string{}
@@ -87,7 +89,9 @@ func (v *View) AddNode(like int, sizes map[state.Pool]uint64) (id int, undo func
 	}
 	n := v.Nodes.Set(node.Name, &node)[0]
 	v.publish(n, like, func(row ledger.Row) uint64 { return row.Total }, sizes)
+	forget := v.scheduler.AddNode(n.Object)
 	return n.ID, func() {
+		forget()
 		v.Nodes.Set(node.Name, nil)
 		v.Ledger.Publish(n, nil, state.Alias{})
 		v.Ledger.Reconcile()

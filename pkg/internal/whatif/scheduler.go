@@ -53,7 +53,11 @@ func (v *View) Evict(pod *object.Pod, id int) {
 
 // Filters is the pod as kube-scheduler's filters have read it.
 func (v *View) Filters(d *Demand) *filters.Newcomer {
-	if d.newcomer == nil {
+	switch {
+	case d.newcomer != nil:
+	case v.forecast != nil:
+		d.newcomer = v.scheduler.WeighOnce(d.Pod)
+	default:
 		d.newcomer = v.scheduler.Weigh(d.Pod)
 	}
 	return d.newcomer

@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-// A Resident is a placed pod that may be evicted.
+// A Resident is a placed pod with its name.
 type Resident struct {
 	Key object.Key
 	state.PlacedPod

@@ -37,10 +37,14 @@ func BuildKarpenter(t testing.TB) {
 	Must(t, err)
 }
 
-// A NodePool is one of Karpenter's, with nodes of 8 CPUs. Karpenter removes a node as soon as it sees no use for it.
+// A NodePool is one of Karpenter's. Karpenter removes a node as soon as it sees no use for it.
 type NodePool struct {
 	Name   string
 	Labels map[string]string
+	// CPUs are the sizes that its nodes can have, if not just 8.
+	CPUs []int
+	// Empty has it start with no node.
+	Empty bool
 	// Weight has Karpenter prefer the pool to those with less.
 	Weight int
 	// First has the disks of the node that the pool starts with, and New those of each later one.
@@ -60,13 +64,13 @@ type Karpenter struct {
 type fleet struct {
 	// mu guards the fields below.
 	mu sync.Mutex
-	// came and went have the names of nodes by pool. came begins with the first node.
+	// came and went have the names of nodes by pool. came begins with the first node, or with "" for none.
 	came, went map[string][]string
 	// placeholders has every one that there has been.
 	placeholders []*corev1.Pod
 }
 
-// StartKarpenter waits until each pool has a node, on which a pod of 1 CPU runs. Add the classes first.
+// StartKarpenter waits until each pool that is not Empty has a node, on which a pod of 1 CPU runs. Add the classes first.
 func (c *Cluster) StartKarpenter(pools ...NodePool) *Karpenter {
 	c.T.Helper()
 	files, err := buildKarpenter()
@@ -76,6 +80,13 @@ func (c *Cluster) StartKarpenter(pools ...NodePool) *Karpenter {
 	manifests := "{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: default}}"
 	for _, pool := range pools {
 		labels, _ := json.Marshal(pool.Labels)
+		types := "c-8x-amd64-linux"
+		if pool.CPUs != nil {
+			types = ""
+			for _, cpus := range pool.CPUs {
+				types += fmt.Sprintf("c-%dx-amd64-linux, ", cpus)
+			}
+		}
 		manifests += fmt.Sprintf(`
 ---
 apiVersion: karpenter.sh/v1
@@ -83,18 +94,23 @@ kind: NodePool
 metadata: {name: %s}
 spec:
   weight: %d
-  limits: {cpu: 80}
+  limits: {cpu: 400}
   disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: 0s, budgets: [{nodes: 100%%}]}
   template:
     metadata: {labels: %s}
     spec:
       nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
-      requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [c-8x-amd64-linux]}]
-`, pool.Name, pool.Weight+1, labels)
+      requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [%s]}]
+`, pool.Name, pool.Weight+1, labels, types)
 	}
 	c.Apply(manifests)
 
 	k := &Karpenter{c, &fleet{came: map[string][]string{}, went: map[string][]string{}}}
+	for _, pool := range pools {
+		if pool.Empty {
+			k.came[pool.Name] = []string{""}
+		}
+	}
 	k.watch(coreinformers.NewNodeInformer(c.Client, 0, nil), cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) {
 			node := object.(*corev1.Node)
@@ -109,10 +125,11 @@ spec:
 	}})
 	Spawn(c.T, []string{"KUBECONFIG=" + c.Kubeconfig}, files.program, "--disable-leader-election", "--disable-cluster-state-observability")
 
-	for _, pool := range pools {
+	started := slices.DeleteFunc(slices.Clone(pools), func(pool NodePool) bool { return pool.Empty })
+	for _, pool := range started {
 		c.AddPods(Pod{Name: "first-" + pool.Name, CPU: "1", Annotations: map[string]string{"karpenter.sh/do-not-disrupt": "true"}, Edit: Selecting(PoolLabel, pool.Name)})
 	}
-	c.WaitPlaced("first-", len(pools))
+	c.WaitPlaced("first-", len(started))
 	return k
 }
 

@@ -16,6 +16,8 @@ type request struct {
 	// nodes has the names of the new nodes that are taken to be the answer. answered stays set once there has been one.
 	nodes    map[string]bool
 	answered bool
+	// asks has the placeholders that were last made for it. A node that meets none of them has come for other pods.
+	asks []standing
 
 	braked   Outlook
 	brakedAt time.Time
@@ -51,7 +53,12 @@ func (p *Planner) Adopt(now time.Time, brakes []Brake) {
 	}
 }
 
-func (r *round) noteAsked(m *member, node *state.Node) {
+func (q *request) mayBeAnswered(node *state.Node) bool {
+	return slices.ContainsFunc(q.asks, func(s standing) bool { return holds(node.Object, s.requests) && meeting(s.Match)(node.Object) })
+}
+
+// noteAsked follows a placeholder for the pod, which the given nodes match.
+func (r *round) noteAsked(m *member, ask standing, nodes []*state.Node) {
 	if r.asked == nil {
 		r.asked = map[shapeKey]*request{}
 	}
@@ -60,9 +67,15 @@ func (r *round) noteAsked(m *member, node *state.Node) {
 		q = &request{since: r.now, nodes: map[string]bool{}}
 		r.asked[m.shape.key] = q
 	}
-	// An earlier owner may have asked for a node that is older than our own request.
-	if r.isNew(node, m.Patience) && (!r.publishes(node, m) || node.Object.Created.After(q.since)) {
-		q.nodes[node.Name], q.answered = true, true
+	if !r.noted[q] {
+		r.noted[q], q.asks = true, nil
+	}
+	q.asks = append(q.asks, ask)
+	for _, node := range nodes {
+		// An earlier owner may have asked for a node that is older than our own request.
+		if r.isNew(node, m.Patience) && holds(node.Object, ask.requests) && (!r.publishes(node, m) || node.Object.Created.After(q.since)) {
+			q.nodes[node.Name], q.answered = true, true
+		}
 	}
 }
 
@@ -104,7 +117,7 @@ func (r *round) judge(q *request, s *shape) {
 	for i := range s.matching.All() {
 		node := r.nodes[i]
 		// A node can come with its disk between two plans.
-		if came := q.nodes[node.Name] || node.Object.Created.After(q.since) && s.usable.Has(i) && r.publishes(node, first); !came || !r.isNew(node, 3*first.Patience) {
+		if came := q.nodes[node.Name] || node.Object.Created.After(q.since) && s.usable.Has(i) && r.publishes(node, first) && q.mayBeAnswered(node); !came || !r.isNew(node, 3*first.Patience) {
 			continue
 		}
 		switch isNew := r.isNew(node, first.Patience); {
@@ -116,7 +129,7 @@ func (r *round) judge(q *request, s *shape) {
 		case !r.publishes(node, first) && !isNew:
 			r.stop(q, s, node, NodesSilent)
 			return
-		case r.publishes(node, first) && !slices.ContainsFunc(s.pods, func(m *member) bool { return r.fitsWhenEmpty(m, node, nil) }):
+		case r.publishes(node, first) && !slices.ContainsFunc(s.pods, func(m *member) bool { return r.fitsWhenEmpty(m, template{node: node.Object, like: i}, nil) }):
 			r.stop(q, s, node, NodesTooSmall)
 			return
 		default:

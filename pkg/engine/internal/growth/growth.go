@@ -4,6 +4,8 @@
 package growth
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/object"
@@ -55,8 +57,19 @@ type Placeholder struct {
 	Tolerations  []corev1.Toleration              `json:"tolerations,omitempty"`
 	AntiAffinity []corev1.PodAffinityTerm         `json:"antiAffinity,omitempty"`
 	Requests     object.Resources                 `json:"requests"`
+	// Others is the requests beyond CPU and memory.
+	Others corev1.ResourceList `json:"others,omitempty"`
 	// Exclude has the hostnames of the matching nodes that are known not to help.
 	Exclude []string `json:"exclude,omitempty"`
+}
+
+// NewNodes is what the settings say of the nodes that an autoscaler adds.
+type NewNodes struct {
+	// Disks is their free disk, and Selectors are label selectors for those that have it. Both are by StorageClass.
+	Disks     map[string]uint64
+	Selectors map[string]string
+	// Patience, unless it is 0, is how long they may take to publish their free space.
+	Patience time.Duration
 }
 
 // Options says what may be asked for.

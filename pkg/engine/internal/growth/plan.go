@@ -21,6 +21,8 @@ type Planner struct {
 	// fitting has, by UID, since when each pending pod has seemed to fit on some node.
 	fitting map[string]time.Time
 	asked   map[shapeKey]*request
+	// standing has the last plan's placeholders, the oldest first.
+	standing []standing
 }
 
 // A round is one plan in the making.
@@ -32,11 +34,13 @@ type round struct {
 	// nodes has those that exist, by id.
 	nodes []*state.Node
 	plan  Plan
+	// noted has the requests for which this plan has made a placeholder.
+	noted map[*request]bool
 }
 
 // Plan takes a forecast, whose nodes are in the order of their names, so that every replica comes to the same plan.
 func (p *Planner) Plan(now time.Time, view *whatif.View, pods []Pod, options Options) Plan {
-	r := &round{Planner: p, Options: options, now: now, view: view, nodes: slices.Collect(view.Nodes.All())}
+	r := &round{Planner: p, Options: options, noted: map[*request]bool{}, now: now, view: view, nodes: slices.Collect(view.Nodes.All())}
 	r.plan = Plan{Outlooks: map[object.Key]Outlook{}, BrakedBy: map[object.Key]string{}, Unmet: map[string]Unmet{}}
 	shapes, members := r.sort(pods)
 	unmet := r.placeOnExisting(members)
@@ -58,7 +62,7 @@ func (p *Planner) Plan(now time.Time, view *whatif.View, pods []Pod, options Opt
 	r.plan.Nodes = len(r.pack(wanted))
 	if r.Limit > 0 {
 		r.ask(r.pack(slices.DeleteFunc(wanted, func(m *member) bool {
-			return !m.lacksRoom() || now.Sub(m.Backlog.Since) < leastWait
+			return m.verdict() != object.LacksRoom && !m.needsEmptyPool() || now.Sub(m.Backlog.Since) < leastWait
 		})))
 	}
 	return r.plan
@@ -75,12 +79,12 @@ func (r *round) sort(pods []Pod) (map[shapeKey]*shape, []*member) {
 			s.findNodes(r.nodes)
 			choices[s] = s.matching.Count()
 		}
-		m := &member{Pod: &pods[i], shape: shapes[s.key]}
+		m := &member{Pod: &pods[i], shape: shapes[s.key], milliCPU: pods[i].requests().Resources().MilliCPU}
 		m.shape.pods, members = append(m.shape.pods, m), append(members, m)
 	}
 	slices.SortFunc(members, func(a, b *member) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(choices[a.shape], choices[b.shape]), cmp.Compare(b.bytes(), a.bytes()),
-			cmp.Compare(b.requests().MilliCPU, a.requests().MilliCPU), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+			cmp.Compare(b.milliCPU, a.milliCPU), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return shapes, members
 }
@@ -117,7 +121,7 @@ func (r *round) placeOnExisting(members []*member) (unmet []*member) {
 		open := r.where(m.shape.matching, func(node *state.Node) bool { return m.shape.usable.Has(node.ID) || isNew(node) })
 		since, candidates := cmp.Or(r.fitting[m.UID], r.now), open
 		// Room that a pod leaves unused for long is closed to it by a rule that berth cannot see.
-		if r.now.Sub(since) >= m.Patience && m.lacksRoom() {
+		if r.now.Sub(since) >= m.Patience && m.verdict() == object.LacksRoom {
 			for id := range r.view.Fitting(m.Demand, open) {
 				fitting[m.UID] = since
 				r.noteUnused(m, r.nodes[id])
@@ -126,12 +130,30 @@ func (r *round) placeOnExisting(members []*member) (unmet []*member) {
 		}
 		if id, _ := r.view.Place(m.Demand, candidates); id != state.Unknown {
 			fitting[m.UID] = since
-		} else if (m.Backlog == nil || m.Backlog.Verdict != object.LacksOthers) && r.seemsToFit(m, open) {
+		} else if m.needsEmptyPool() || (m.verdict() == object.Untried || m.verdict() == object.LacksRoom) && r.seemsToFit(m, open) {
 			unmet = append(unmet, m)
 		}
 	}
 	r.fitting = fitting
+	// A replica in one zone can open the nodes of another to one that came before it.
+	for before := len(members); len(unmet) < before; {
+		before = len(unmet)
+		unmet = slices.DeleteFunc(unmet, func(m *member) bool { return r.placeSpreading(m) != nil })
+	}
 	return unmet
+}
+
+// placeSpreading tries a pod with a topology spread once more on the nodes that exist. undo is nil unless it fits now.
+func (r *round) placeSpreading(m *member) (undo func()) {
+	if _, leavesRoomUnused := r.fitting[m.UID]; len(m.Spread) > 0 && !leavesRoomUnused {
+		_, undo = r.view.Place(m.Demand, m.shape.usable.All())
+	}
+	return undo
+}
+
+// needsEmptyPool reports whether the pod selects only nodes that do not exist yet, and whose disks the settings give.
+func (m *member) needsEmptyPool() bool {
+	return m.shape.matching.Empty() && !m.shape.pinned && m.NeedsDisk() && m.knowsNewDisks() && (m.verdict() == object.LacksOthers || m.verdict() == object.LacksRoom)
 }
 
 // seemsToFit is what an autoscaler thinks. If no node has the CPU, it sees that itself.
@@ -146,8 +168,8 @@ func (r *round) seemsToFit(m *member, nodes iter.Seq[int]) bool {
 }
 
 // fitsWhenEmpty reports whether a new node like the given one has room for the pod.
-func (r *round) fitsWhenEmpty(m *member, like *state.Node, disks map[state.Pool]uint64) bool {
-	id, remove := r.view.AddNode(like.ID, disks)
+func (r *round) fitsWhenEmpty(m *member, t template, disks map[state.Pool]uint64) bool {
+	id, remove := r.view.AddNode(*t.node, t.like, disks)
 	defer remove()
 	return r.hasRoom(m.Pod, id)
 }
@@ -161,7 +183,7 @@ func (r *round) outlook(m *member) Outlook {
 	switch {
 	case m.Tied || m.shape.pinned:
 		return Tied
-	case r.templateOf(m) == nil || !r.fitsWhenEmpty(m, r.templateOf(m), m.newDisks):
+	case !slices.ContainsFunc(r.templatesOf(m), func(t template) bool { return r.fitsWhenEmpty(m, t.enlargedFor(m), m.newDisks) }):
 		return TooLarge
 	case r.asked[m.shape.key] != nil && r.asked[m.shape.key].braked != "":
 		return r.asked[m.shape.key].braked

@@ -2,10 +2,15 @@ package growth
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -27,20 +32,25 @@ type Pod struct {
 	// needs has those of the demand that take disk. newDisks has the free disk of a new node, where the settings give it.
 	needs    []*whatif.Need
 	newDisks map[state.Pool]uint64
+	// newLabels selects the new nodes that have those disks, where the settings say.
+	newLabels []corev1.NodeSelectorRequirement
 	// reach has the conditions on nodes that come from its volumes and their classes.
 	reach []*corev1.NodeSelector
 }
 
-// Read is false for a pod that needs no room, or is being given some. disks is by StorageClass, and patience may be 0.
-func Read(v *whatif.View, pod *object.Pod, disks map[string]uint64, patience time.Duration) (_ Pod, waits bool) {
+// Read is false for a pod that needs no room, or is being given some.
+func Read(v *whatif.View, pod *object.Pod, nodes NewNodes) (_ Pod, waits bool) {
 	p, lag := Pod{Pod: pod, Demand: v.Demand(pod), newDisks: map[state.Pool]uint64{}}, v.Ledger.Lags.Annotated
 	for _, need := range p.Demand.Needs {
 		for _, claim := range need.Claims {
 			if claim.SelectedNode != "" || claim.HasOffers() {
 				return p, false
 			}
-			if size := disks[claim.StorageClass]; size > p.newDisks[need.Pool] {
+			if size := nodes.Disks[claim.StorageClass]; size > p.newDisks[need.Pool] {
 				p.newDisks[need.Pool] = size
+			}
+			for _, requirement := range requirementsOf(nodes.Selectors[claim.StorageClass]) {
+				p.newLabels = appendNew(p.newLabels, requirement)
 			}
 			p.Tied = p.Tied || claim.SourceNode != ""
 		}
@@ -56,7 +66,7 @@ func Read(v *whatif.View, pod *object.Pod, disks map[string]uint64, patience tim
 			p.reach = append(p.reach, reach)
 		}
 	}
-	p.Patience = cmp.Or(patience, bootTime+lag)
+	p.Patience = cmp.Or(nodes.Patience, bootTime+lag)
 	return p, p.Demand.Obstacle.Reason == placement.Fits && (p.NeedsDisk() || p.Demand.Job != nil)
 }
 
@@ -83,7 +93,27 @@ func reachOf(v *whatif.View, claim *object.Claim) *corev1.NodeSelector {
 	return nil
 }
 
-func (p *Pod) requests() object.Resources { return p.Requests.Plus(p.Demand.Job.Resources()) }
+// requirementsOf reads a selector that the settings have checked.
+func requirementsOf(text string) (requirements []corev1.NodeSelectorRequirement) {
+	selector, err := metav1.ParseToLabelSelector(text)
+	if err != nil {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
+		requirements = append(requirements, oneOf(key, selector.MatchLabels[key]))
+	}
+	for _, e := range selector.MatchExpressions {
+		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: e.Values})
+	}
+	return requirements
+}
+
+// knowsNewDisks reports whether the settings give every disk that the pod needs.
+func (p *Pod) knowsNewDisks() bool {
+	return !slices.ContainsFunc(p.needs, func(need *whatif.Need) bool { return p.newDisks[need.Pool] == 0 })
+}
+
+func (p *Pod) requests() amounts.List { return amounts.Requests(p.Pod).Plus(p.Demand.Job) }
 
 func (p *Pod) bytes() (bytes uint64) {
 	for _, need := range p.needs {
@@ -92,5 +122,4 @@ func (p *Pod) bytes() (bytes uint64) {
 	return bytes
 }
 
-// lacksRoom reports whether kube-scheduler has said so.
-func (p *Pod) lacksRoom() bool { return p.Backlog != nil && p.Backlog.Verdict == object.LacksRoom }
+func (p *Pod) verdict() object.Verdict { return ptr.Deref(p.Backlog, object.Backlog{}).Verdict }

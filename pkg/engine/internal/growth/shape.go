@@ -32,15 +32,20 @@ type shape struct {
 	pinned bool
 	// matching has the nodes that the selectors allow, and usable those of them whose taints do too.
 	matching, usable state.NodeSet
-	// template is the existing node that a new one is taken to be like. It is nil until needed, and if there is none.
-	template *state.Node
-	pods     []*member
+	// zoneKeys has the topology keys by which the pods count others, but for those of single nodes.
+	zoneKeys []string
+	// others names what the pods request beyond CPU and memory.
+	others []corev1.ResourceName
+	// templates is nil until needed.
+	templates []template
+	pods      []*member
 }
 
 // A member is a pod in a plan.
 type member struct {
 	*Pod
-	shape *shape
+	shape    *shape
+	milliCPU int64
 }
 
 // describe leaves the sets of nodes empty.
@@ -49,7 +54,7 @@ func describe(pod *Pod) *shape {
 	if len(pod.NodeSelector) > 0 {
 		var term corev1.NodeSelectorTerm
 		for _, key := range slices.Sorted(maps.Keys(pod.NodeSelector)) {
-			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.NodeSelector[key]}})
+			term.MatchExpressions = append(term.MatchExpressions, oneOf(key, pod.NodeSelector[key]))
 		}
 		s.selectors = append(s.selectors, selectorOf(term))
 	}
@@ -64,11 +69,19 @@ func describe(pod *Pod) *shape {
 	for _, need := range pod.needs {
 		pools = append(pools, need.Pool)
 	}
+	s.zoneKeys = slices.DeleteFunc(filters.TopologyKeys(pod.Pod), filters.NamesANode)
+	for _, amount := range pod.requests().Others() {
+		s.others = append(s.others, amount.Name)
+	}
+	slices.Sort(s.others)
 	text, _ := json.Marshal(struct { // These types always marshal.
 		Selectors   []*corev1.NodeSelector
 		Tolerations []corev1.Toleration
 		Pools       []state.Pool
-	}{s.selectors, s.tolerations, pools})
+		ZoneKeys    []string                         `json:",omitempty"`
+		Others      []corev1.ResourceName            `json:",omitempty"`
+		NewLabels   []corev1.NodeSelectorRequirement `json:",omitempty"`
+	}{s.selectors, s.tolerations, pools, s.zoneKeys, s.others, pod.newLabels})
 	digest := sha256.Sum256(text)
 	s.key, s.pinned = shapeKey(hex.EncodeToString(digest[:16])), len(text) > maxShapeBytes
 	for _, selector := range s.selectors {
@@ -84,6 +97,16 @@ func admitsNewNodes(term corev1.NodeSelectorTerm) bool {
 		return namesNodes && r.Operator == corev1.NodeSelectorOpIn || len(validation.IsQualifiedName(r.Key)) > 0 ||
 			slices.ContainsFunc(r.Values, func(value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 	})
+}
+
+func oneOf(key string, values ...string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
+}
+
+// meeting takes an empty list to be met by every node.
+func meeting(match []corev1.NodeSelectorRequirement) func(*object.Node) bool {
+	reach := filters.Selecting(selectorOf(corev1.NodeSelectorTerm{MatchExpressions: match}))
+	return func(node *object.Node) bool { return len(match) == 0 || reach.Has(node) }
 }
 
 func selectorOf(term corev1.NodeSelectorTerm) *corev1.NodeSelector {
@@ -107,9 +130,12 @@ func (s *shape) findNodes(nodes []*state.Node) {
 	}
 }
 
-// matchLike is the shape's selectors as one term: of each, the first that a node like the given one meets.
-func (s *shape) matchLike(node *object.Node) (match []corev1.NodeSelectorRequirement, ok bool) {
-	for _, selector := range s.selectors {
+// matchLike asks for a node like the given one, in one term: of each of the pod's selectors the first term that it meets, and its zone if that matters.
+func (m *member) matchLike(node *object.Node) (match []corev1.NodeSelectorRequirement, ok bool) {
+	if !meeting(m.newLabels)(node) {
+		return nil, false
+	}
+	for _, selector := range m.shape.selectors {
 		i := slices.IndexFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
 			return admitsNewNodes(term) && filters.Selecting(selectorOf(term)).Has(node)
 		})
@@ -118,5 +144,10 @@ func (s *shape) matchLike(node *object.Node) (match []corev1.NodeSelectorRequire
 		}
 		match = append(match, selector.NodeSelectorTerms[i].MatchExpressions...)
 	}
-	return match, true
+	for _, key := range m.shape.zoneKeys {
+		if zone, has := node.Labels[key]; has {
+			match = append(match, oneOf(key, zone))
+		}
+	}
+	return append(match, m.newLabels...), true
 }
