@@ -45,6 +45,8 @@ func Serve(ctx context.Context, options Options) error {
 // A service is a started function.
 type service struct {
 	*telemetry.Telemetry
+	// sized is disk-sizes as last loaded.
+	sized map[string]string
 	// settings is as at the start. Reloads go to the engine alone.
 	settings  *settings.Settings
 	engine    *engine.Engine
@@ -123,6 +125,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 		return nil, errors.Join(err, s.stop(context.WithoutCancel(ctx)))
 	}
 	s.background.Go(func() {
+		s.sized = loaded.DiskSizes
 		options.Settings.Watch(ctx, loaded, func(next *settings.Settings, err error) { s.reload(ctx, config, next, err) })
 	})
 	s.Log.Info("started", zap.String("version", telemetry.Version()), zap.String("feed", string(loaded.Feed)))
@@ -162,7 +165,12 @@ func (s *service) reload(ctx context.Context, config engine.Config, next *settin
 		s.Log.Error("keeping the last good settings", zap.Error(err))
 		return
 	}
-	config.Policy = next.Policy
+	for class := range s.sized {
+		if next.DiskSizes[class] == "" {
+			s.Log.Warn("disk-sizes no longer names a class, so nothing limits its claims: put it back if that is a slip", zap.String("class", clip(class)))
+		}
+	}
+	config.Policy, s.sized = next.Policy, next.DiskSizes
 	s.engine.Configure(config)
 	s.metrics.reloads.add(ctx, reloadApplied)
 	s.warn(next.Warnings)

@@ -49,6 +49,9 @@ func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
 			continue
 		}
 		status := d.statusOf(budget)
+		if status.ObservedGeneration > 0 && status.ObservedGeneration < budget.Generation {
+			d.report.NotChecked = append(d.report.NotChecked, "the last edit of PodDisruptionBudget "+budget.Name+", which its status does not show yet")
+		}
 		unhealthyMayGo := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy
 		var counting, overlapping []string
 		var gone int32
@@ -69,7 +72,7 @@ func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
 		}
 		switch allowed := status.DisruptionsAllowed; {
 		case overlapping != nil:
-			block(overlapping, "shares pods with another budget, and Kubernetes evicts no such pod")
+			block(overlapping, "shares pods with another budget, and Kubernetes evicts no such pod until only one selects it")
 		case int32(len(counting)) <= allowed || gone < allowed:
 		case allowed == 0:
 			block(counting, "allows no disruption")

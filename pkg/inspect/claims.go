@@ -99,6 +99,9 @@ func (t *trial) readBound(claim *object.Claim) error {
 	}
 	t.skipLimits(claim)
 	home, nodes := t.view.Nodes.HomeOf(volume), slices.Collect(t.view.Nodes.Reaching(volume))
+	if len(nodes) > 1 || volume.NodeAffinity() == nil {
+		t.skipAttachment(claim)
+	}
 	switch {
 	case claim.Detail.Unconfirmed:
 		t.refuse(fmt.Sprintf("claim %s names volume %s, but Kubernetes has not bound the two", claim, volume),
@@ -121,6 +124,19 @@ func (t *trial) readBound(claim *object.Claim) error {
 			"If "+home+" can come back with its disk, under the same name, wait for it. Otherwise the data is lost.")
 	}
 	return nil
+}
+
+// skipAttachment notes a ReadWriteOnce volume that another pod has on its node. kube-scheduler does not mind, but the attachment then fails.
+func (t *trial) skipAttachment(claim *object.Claim) {
+	if !claim.Detail.SingleNode {
+		return
+	}
+	for _, name := range t.claimUsers()[claim.Key] {
+		if other := t.pods[object.Key{Namespace: claim.Namespace, Name: name}]; other.Key != t.key && other.NodeName != "" {
+			t.skip(fmt.Sprintf("that claim %s, which is ReadWriteOnce, can be attached to another node while pod %s uses it on %s", claim, name, other.NodeName))
+			return
+		}
+	}
 }
 
 // skipLimits notes what is not known of the limit on a claim's driver. The drivers that berth knows to be local set none.
@@ -243,6 +259,9 @@ func (t *trial) readWanted(claim *object.Claim, name string, class *object.Stora
 	case provisioner != t.policy.Domain() && (provisioner == placement.CurrentDomain || provisioner == placement.LegacyDomain):
 		t.refuse(fmt.Sprintf("berth cannot steer %s: its provisioner is %s, and berth is set to %s", name, provisioner, t.policy.Domain()),
 			"Set USE_LEGACY as TopoLVM has it, for berth and for this command.")
+	case traits.Local && traits.Factor == 0 && (tracked || provisioner == t.policy.Domain()):
+		t.cannotCount(fmt.Sprintf("how many claims of StorageClass %s fit, as its volumes reserve nothing", class),
+			"To keep their sum within a size, set disk-sizes: {"+class.Name+": SIZE}.")
 	case !tracked && t.hasLocalVolumes(class):
 		if traits.Factor > 0 && !traits.Guessed && t.lacks(object.KindDriver) {
 			return fmt.Errorf("%s needs the CSIDriver %s, but %s", name, class.Provisioner, t.describeLack(object.KindDriver))

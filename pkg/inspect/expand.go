@@ -78,6 +78,8 @@ func (r *ExpandReport) judge(v *whatif.View, claim *object.Claim) (why string, k
 		return "it has no StorageClass", true
 	case !storageClass.Expandable:
 		return "StorageClass " + volume.Class + " lacks allowVolumeExpansion: true", true
+	case isUnreachable(v.Nodes.Named(r.Node)):
+		return "its node " + r.Node + " is unreachable", true
 	case class.Factor == 0 || class.Replicated || r.Node == "":
 		return "it does not count the disk that volumes of StorageClass " + volume.Class + " take", false
 	case !published:

@@ -164,6 +164,10 @@ func (t *trial) prospect(r *ExplainReport) (verdict, step string) {
 		return "can start once its volumes are made on " + node, "Wait for the provisioner. If it takes minutes, run this again."
 	}
 	verdict = fmt.Sprintf("passes every rule that berth checks on %d of %s", r.passing(), text.Count(len(r.Nodes), "node"))
+	if r.LastResort != nil {
+		_, cure := whatif.Explain(r.LastResort.Doubt, r.LastResort.Class)
+		return verdict + ", but only as a last resort, so the driver may refuse its claims", cure
+	}
 	if r.SchedulerMessage != "" {
 		return verdict, "kube-scheduler turned the pod down earlier, and tries again within five minutes. " +
 			"If it stays Pending, the cause is in kube-scheduler's message, or is one that berth did not check."
@@ -194,6 +198,9 @@ func (c *Cluster) bypass(pod *object.Pod) string {
 
 // claimUsers maps each claim to the unfinished pods that name it.
 func (s *snapshot) claimUsers() map[object.Key][]string {
+	if s.users != nil {
+		return s.users
+	}
 	users := map[object.Key][]string{}
 	for _, pod := range s.pods {
 		for _, volume := range pod.Volumes {
@@ -205,6 +212,7 @@ func (s *snapshot) claimUsers() map[object.Key][]string {
 	for _, names := range users {
 		slices.Sort(names)
 	}
+	s.users = users
 	return users
 }
 

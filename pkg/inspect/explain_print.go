@@ -58,7 +58,7 @@ func (r *ExplainReport) print(p *text.Printer) {
 
 func printUnchecked(p *text.Printer, unchecked []string) {
 	if len(unchecked) > 0 {
-		p.Line(0, text.Yellow, "Not checked: "+strings.Join(unchecked, "; ")+".")
+		p.Line(0, text.Yellow, "Not checked: "+strings.TrimSuffix(strings.ReplaceAll(strings.Join(unchecked, "; "), ".;", ";"), ".")+".")
 	}
 }
 

@@ -180,6 +180,8 @@ func limitOf(causes []cause, fits int) string {
 		case i < 0:
 		case rule == filters.AntiAffinity:
 			return "pod anti-affinity on " + causes[i].subject
+		case rule == ruleDisk && causes[i].rejection.Reason == placement.Headroom:
+			return "the headroom of " + causes[i].rejection.Class
 		case rule == ruleDisk:
 			return "free space of " + cmp.Or(causes[i].rejection.Class, "the claims' source")
 		case rule == ruleKept:

@@ -37,7 +37,7 @@ func (t *trial) readPlaced() {
 	case pod.Finished:
 	case node == nil:
 		t.refuse("its node "+pod.NodeName+" does not exist", "Delete the pod, and run berth explain on the one that replaces it: "+kubectl("delete", "pod", pod.Key))
-	case slices.ContainsFunc(node.Object.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }):
+	case isUnreachable(node):
 		t.refuse("its node "+pod.NodeName+" is unreachable", bringBack(pod.NodeName))
 	}
 	for _, source := range pod.Volumes {

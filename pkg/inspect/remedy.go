@@ -139,6 +139,10 @@ func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
 			claims = append(claims, tie.claim)
 		}
 	}
+	users := t.claimUsers()
+	if slices.ContainsFunc(claims, func(claim *object.Claim) bool { return len(users[claim.Key]) > 1 }) {
+		return nil // Another pod depends on that data.
+	}
 	afresh, err := t.try(t.imagine(t.pod, claims...), t.key)
 	if err != nil || len(afresh.problems) > 0 || !slices.ContainsFunc(afresh.suitable(), func(id int) bool { return t.view.Fits(afresh.demand, id) }) {
 		return nil

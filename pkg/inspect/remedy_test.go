@@ -50,3 +50,29 @@ func TestKubeSchedulerIgnoresAVolumesMatchFields(t *testing.T) {
 		}
 	}
 }
+
+func TestDataThatAnotherPodUsesIsNeverOfferedUp(t *testing.T) {
+	s := scene{ssdClass, nodeWith("a", 100, "unschedulable: true"), nodeWith("b", 100), boundOn("data", "ssd", "host", "a"), dbPod(podOf{})}
+	for want, others := range map[bool]scene{true: nil, false: {podOf{name: "reader", on: "a", claims: []string{"data"}}.String()}} {
+		if words := expectWords(t, explainDB(t, slices.Concat(s, others))); strings.Contains(words, "delete pvc") != want {
+			t.Error("want a step that deletes the claim:", want)
+		}
+	}
+}
+
+func TestUnreachableNodeIsNoPlaceEvenIfTolerated(t *testing.T) {
+	c := scene{
+		ssdClass, nodeWith("a", 100, "taints: [{key: node.kubernetes.io/unreachable, effect: NoSchedule}]"), nodeWith("b", 5),
+		podOf{ephemeral: 10, spec: "tolerations: [{operator: Exists}]"}.String(),
+	}.open(t, Options{})
+	explained(t, c, false, "the node is unreachable", "Bring node a back")
+	if r, err := c.FitLike("pod/db", false); err != nil || r.Fits != 0 {
+		t.Errorf("fit gives %+v, %v", r, err)
+	}
+}
+
+func TestReadWriteOnceClaimInUseElsewhereIsNotChecked(t *testing.T) {
+	claim := strings.Replace(boundOn("data", "ebs", "zone", "a"), "volumeName", "accessModes: [ReadWriteOnce], volumeName", 1)
+	c := scene{ssdClass, nodeWith("a", 100), nodeWith("a2", 100), claim, dbPod(podOf{}), podOf{name: "reader", on: "a", claims: []string{"data"}}.String()}
+	explained(t, c.open(t, Options{}), true, "can be attached to another node while pod reader uses it on a")
+}

@@ -25,6 +25,8 @@ type snapshot struct {
 	// nodes is in the order of the names, as the engine's verdicts are.
 	nodes []*state.Node
 	pods  map[object.Key]*object.Pod
+	// users is what claimUsers has worked out.
+	users map[object.Key][]string
 }
 
 func (c *Cluster) snapshot() *snapshot {

@@ -3,6 +3,8 @@ package inspect
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/kube"
@@ -94,7 +96,7 @@ func (t *trial) untiedFrom(node *state.Node) *tie {
 // suitable lists the nodes that the pod could use, were there room.
 func (t *trial) suitable() (ids []int) {
 	for _, node := range t.nodes {
-		if t.untiedFrom(node) == nil && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
+		if t.untiedFrom(node) == nil && !isUnreachable(node) && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
 			ids = append(ids, node.ID)
 		}
 	}
@@ -110,7 +112,16 @@ func (t *trial) check(node *state.Node) (causes []cause) {
 		reason, detail := whatif.Describe(failure)
 		causes = append(causes, cause{Rule: failure.Rule, Reason: reason, Detail: detail, subject: failure.Subject})
 	}
+	// kube-scheduler may bind a pod there that tolerates the taint, but no kubelet will start it.
+	if isUnreachable(node) && !slices.ContainsFunc(causes, cause.isDown) {
+		causes = append(causes, cause{Rule: filters.Taint, Reason: "the node is unreachable", subject: corev1.TaintNodeUnreachable})
+	}
 	return causes
+}
+
+func isUnreachable(node *state.Node) bool {
+	return node != nil && node.Object != nil &&
+		slices.ContainsFunc(node.Object.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable })
 }
 
 // ask is what the extender would answer, were it offered the nodes that kube-scheduler passes.

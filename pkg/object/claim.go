@@ -115,7 +115,8 @@ func (w wireClaim) object() (Object, error) {
 		Deleting:     w.Metadata.DeletionTimestamp != "",
 	}
 	claim.Detail = ClaimDetail{
-		SinglePod: slices.Contains(w.Spec.AccessModes, corev1.ReadWriteOncePod),
+		SinglePod:  slices.Contains(w.Spec.AccessModes, corev1.ReadWriteOncePod),
+		SingleNode: w.Spec.VolumeName != "" && len(w.Spec.AccessModes) == 1 && w.Spec.AccessModes[0] == corev1.ReadWriteOnce,
 		Unconfirmed: w.Status.Phase == corev1.ClaimLost ||
 			w.Status.Phase == corev1.ClaimPending && w.Spec.VolumeName != "" && w.Metadata.Annotations[bindCompletedAnnotation] == "",
 	}

@@ -50,8 +50,8 @@ type NodeDetail struct {
 
 // A ClaimDetail is what else kube-scheduler's filters read of a claim. Encode drops it.
 type ClaimDetail struct {
-	// SinglePod is the access mode ReadWriteOncePod.
-	SinglePod bool
+	// SinglePod is the access mode ReadWriteOncePod. SingleNode is set if the claim has a volume, and ReadWriteOnce is its only mode.
+	SinglePod, SingleNode bool
 	// Unconfirmed is set if the claim names a volume, but Kubernetes has not bound the two, or has lost the volume.
 	Unconfirmed bool
 }

@@ -82,6 +82,11 @@ func ParseWays(text string) (string, error) {
 			return "", fmt.Errorf("%q is not one of %s", word, strings.Join(slices.Sorted(maps.Keys(words)), ", "))
 		}
 	}
+	for _, pair := range [][2]string{{"reserves", "reserves-nothing"}, {"one-disk", "several-disks"}, {"clones-stay", "clones-anywhere"}, {"heals", "never-heals"}} {
+		if slices.Contains(ways, pair[0]) && slices.Contains(ways, pair[1]) {
+			return "", fmt.Errorf("%s and %s contradict each other", pair[0], pair[1])
+		}
+	}
 	return strings.Join(ways, " "), nil
 }
 
