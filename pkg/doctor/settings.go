@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -48,9 +49,11 @@ func CheckSettings(s *settings.Settings) (*SettingsReport, error) {
 	check("pools", slices.Sorted(maps.Keys(s.Pools))...)
 	check("default-device-class", s.DefaultDeviceClass)
 	report.Problems = append(report.Problems, fixed.Misnamed()...)
-	for name := range s.NewNodeDisks {
-		if fixed.View().Known.Classes[object.Key{Name: name}] == nil {
-			report.Problems = append(report.Problems, "new-node-disks: there is no StorageClass "+name)
+	for key, names := range map[string]iter.Seq[string]{"new-node-disks": maps.Keys(s.NewNodeDisks), "new-node-selectors": maps.Keys(s.NewNodeSelectors)} {
+		for name := range names {
+			if fixed.View().Known.Classes[object.Key{Name: name}] == nil {
+				report.Problems = append(report.Problems, key+": there is no StorageClass "+name)
+			}
 		}
 	}
 	slices.Sort(report.Problems[len(s.Warnings):])

@@ -184,3 +184,9 @@ func TestGrowthReachesAFixedPoint(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyPoolGrowsInEveryZone(t *testing.T) {
+	g := beginFull(t, host("a", 0, "zone", "x"), host("b", 0, "zone", "y"))
+	g.waiting("db", func(p *object.Pod) { spreadBy("zone")(p); requiring("pool", "storage")(p) }, 60, 60, 60, 60)
+	g.expect("cpu=2 pool=storage zone=x not ", "cpu=2 pool=storage zone=y not ")
+}

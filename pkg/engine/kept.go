@@ -66,11 +66,17 @@ func (e *Engine) WhyCut(pod *object.Pod) string {
 	asked := amounts.Job(pod)
 	allowed := e.limits.Apply(pod.Namespace, asked)
 	kept, isCut := e.cut[pod.Key]
+	keeps := func(room amounts.List) string {
+		if len(room) == 0 {
+			return object.JobRequestsAnnotation + " keeps nothing"
+		}
+		return object.JobRequestsAnnotation + " keeps only " + room.String()
+	}
 	switch {
 	case isCut && pod.NodeName != "" && !slices.Equal(kept, allowed):
-		return object.JobRequestsAnnotation + " keeps only " + kept.String() + ": the rest did not fit when the pod was placed, or was added later"
+		return keeps(kept) + ": the rest did not fit when the pod was placed, or was added later"
 	case !slices.Equal(allowed, asked):
-		return object.JobRequestsAnnotation + " keeps only " + allowed.String() + ", because of berth's settings keep-max and keep-namespaces"
+		return keeps(allowed) + ", because of berth's settings keep-max and keep-namespaces"
 	}
 	return ""
 }

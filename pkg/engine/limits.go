@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/berth/berth/pkg/internal/amounts"
+	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -25,7 +27,7 @@ func (e *Engine) limitJob(pod *object.Pod, present, justCame bool) *object.Pod {
 	if last, known := e.known.Placed[pod.Key]; known && last.UID == pod.UID {
 		job = job.Within(last.More().Job)
 	} else if justCame && !e.hasRoomFor(pod, job) {
-		job = nil
+		job = job.Within(e.passedWith(pod))
 	}
 	if slices.Equal(job, asked) {
 		return pod
@@ -34,6 +36,15 @@ func (e *Engine) limitJob(pod *object.Pod, present, justCame bool) *object.Pod {
 	limited := *pod
 	limited.JobRequests = job.Exact()
 	return &limited
+}
+
+// passedWith is the room with which berth has passed the runner's node. Another pod may have taken some of that since.
+func (e *Engine) passedWith(runner *object.Pod) amounts.List {
+	h, id := e.ledger.HoldOn(ledger.ComputeKey(runner.Key)), e.nodes.IDOf(runner.NodeName)
+	if h == nil || h.Compute == nil || id == state.Unknown || !h.Nodes.Has(id) {
+		return nil
+	}
+	return h.Compute.Job
 }
 
 func (e *Engine) hasRoomFor(runner *object.Pod, job amounts.List) bool {

@@ -94,3 +94,21 @@ func TestKeptRoomNeverExceedsWhatANodeHasLeft(t *testing.T) {
 		t.Error("no room was ever kept")
 	}
 }
+
+func TestRunnerThatLostARaceKeepsWhatIsLeft(t *testing.T) {
+	s := begin(t, defaults(), machine("a", 4))
+	s.try(runnerOf("runner"), "a", "a")
+	s.put(on(asking("daemon", 1), "a"), on(runnerOf("runner"), "a"))
+	s.try(asking("app", 2), "a"+keptFromTwo, "a")
+}
+
+func TestCommandsAdoptTheLimitsOfARunningBerth(t *testing.T) {
+	config, objects := defaults(), []object.Object{machine("a", 3)}
+	config.KeepMax = "cpu=2"
+	shared, err := begin(t, config, objects...).Share()
+	reader := NewFixed(defaults().Policy, objects)
+	_, adoptErr := reader.Adopt(shared)
+	if d := reader.Decide(request(Predicate, runnerOf("runner"), "a")); err != nil || adoptErr != nil || d.RejectionOf(0) != nil {
+		t.Error("the runner does not pass", err, adoptErr)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/pkg/engine/internal/growth"
 	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/whatif"
 )
 
 // shared is what only a running engine knows.
@@ -14,9 +15,17 @@ type shared struct {
 	ledger.Summary
 	Growth *Growth `json:"growth,omitempty"`
 	// Counting is as in a handover.
-	Counting    string       `json:"counting,omitempty"`
-	Cut         []cutRunner  `json:"cutRunners,omitempty"`
-	LastResorts []LastResort `json:"lastResorts,omitempty"`
+	Counting    string        `json:"counting,omitempty"`
+	Cut         []cutRunner   `json:"cutRunners,omitempty"`
+	LastResorts []LastResort  `json:"lastResorts,omitempty"`
+	Keeping     *keepSettings `json:"keepSettings,omitempty"`
+}
+
+// keepSettings are those of the same names in placement.Policy.
+type keepSettings struct {
+	Pinned     time.Duration `json:"pinnedNanoseconds,omitempty"`
+	Max        string        `json:"max,omitempty"`
+	Namespaces []string      `json:"namespaces,omitempty"`
 }
 
 // Growth is how a running engine plans for new nodes, and how far it has got.
@@ -36,6 +45,7 @@ func (e *Engine) Share() ([]byte, error) {
 	e.lock()
 	report, pending := e.ledger.Report(), e.ledger.Pending()
 	s := shared{Counting: e.counting(), Cut: e.cutRunners(), LastResorts: e.recentResorts()}
+	s.Keeping = &keepSettings{e.config.KeepPinned, e.config.KeepMax, e.config.KeepNamespaces}
 	e.unlock()
 	s.Summary = report.Summary()
 	s.Pending = pending
@@ -60,6 +70,10 @@ func (e *Engine) Adopt(data []byte) (unknown int, err error) {
 		return 0, errors.New("only a fixed snapshot can adopt a ledger")
 	}
 	e.planner.adopted = s.Growth
+	if k := s.Keeping; k != nil {
+		e.config.KeepPinned, e.config.KeepMax, e.config.KeepNamespaces = k.Pinned, k.Max, k.Namespaces
+		e.limits = whatif.LimitsOf(e.config.Policy)
+	}
 	e.takeCuts(s.Cut)
 	if s.Growth != nil {
 		e.config.Grows, e.config.NewNodeTimeout = s.Growth.On, s.Growth.Patience

@@ -126,7 +126,9 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		diagnosis.lost = t.hopeless(r.Nodes)
 		r.Problems = append(r.Problems, diagnosis)
 		t.skipPreemption(r.Nodes)
-		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool { return onlyRules(v.Causes, append(diskRules, ruleKept)...) }) {
+		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool {
+			return onlyRules(v.Causes, append(diskRules, ruleKept, filters.NodeSelector, filters.NodeAffinity)...)
+		}) {
 			r.Unmet = c.unmetFor(pod, false)
 		}
 	}

@@ -26,7 +26,8 @@ func advise(outlook engine.Outlook, brakedBy string, running *engine.Growth) str
 	braked := "berth has stopped asking for nodes for such pods, because the new node " + brakedBy
 	switch outlook {
 	case engine.TooLarge:
-		return "A new node would not help, unless it is larger than the present ones or than new-node-disks says."
+		return "A new node would not help, unless it is larger than the present ones or than new-node-disks says. " +
+			"For a pool with no nodes, set new-node-disks, and new-node-selectors that the pod's own selectors allow."
 	case engine.Tied:
 		return "A new node would not help, because the pod is tied to nodes that exist."
 	case engine.NodesTooSmall:

@@ -161,7 +161,7 @@ func (s *Settings) keys(env environment) []key {
 			"greatest `number` of nodes asked for at once"},
 		{"new-node-disks", "", Cluster, many(&s.NewNodeDisks, step),
 			"`map` of StorageClass to the free disk of a new node: ssd:900Gi"},
-		{"new-node-selectors", "", Cluster, many(&s.NewNodeSelectors, selector),
+		{"new-node-selectors", "", Cluster, selectors(&s.NewNodeSelectors),
 			"`map` of StorageClass to the labels of the new nodes that have its disk: ssd:karpenter.sh/nodepool=storage"},
 		{"new-node-timeout", "", 0, optional(&s.NewNodeTimeout, timeout),
 			"`time` in which a new node must publish its free space; unset, 2m plus capacity-lag"},

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/pkg/internal/drivers"
 
@@ -61,6 +61,12 @@ func list(target *[]string, parse func(string) (string, error)) setter {
 			return "", errors.New("expected a list, not a map")
 		}
 		*target = nil
+		if !v.isList && (v.isOff() || strings.EqualFold(v.text, "all")) {
+			if strings.EqualFold(v.text, "none") {
+				return "", errors.New("none could mean no limit or no item: write all, or name an item")
+			}
+			return "", nil
+		}
 		var faults []error
 		for item := range strings.FieldsFuncSeq(v.text, func(r rune) bool { return r == ',' || r == ' ' }) {
 			parsed, err := parse(item)
@@ -87,9 +93,26 @@ func resources(target *string) setter {
 	}
 }
 
+// selectors is many for label selectors, which have commas of their own, but no colon.
+func selectors(target *map[string]string) setter {
+	return func(v value) (string, error) {
+		for item := range strings.SplitSeq(v.text, ",") {
+			if class, text, isNew := strings.Cut(item, ":"); isNew {
+				v.entries = append(v.entries, entry{strings.TrimSpace(class), strings.TrimSpace(text)})
+			} else if item = strings.TrimSpace(item); item != "" && item != "{}" {
+				if len(v.entries) == 0 {
+					return "", fmt.Errorf("%q is not like CLASS:SELECTOR", item)
+				}
+				v.entries[len(v.entries)-1].text += "," + item
+			}
+		}
+		v.text = ""
+		return many(target, selector)(v)
+	}
+}
+
 func selector(text string) (string, error) {
-	parsed, err := metav1.ParseToLabelSelector(text)
-	if err != nil || len(parsed.MatchLabels)+len(parsed.MatchExpressions) == 0 {
+	if requirements, err := labels.ParseToRequirements(text); err != nil || len(requirements) == 0 {
 		return "", fmt.Errorf("%q is not a label selector such as pool=storage or type in (a, b)", text)
 	}
 	return text, nil

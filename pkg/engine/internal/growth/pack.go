@@ -33,7 +33,7 @@ func (r *round) pack(pods []*member) (bins []*bin) {
 			return r.view.Fits(m.Demand, b.id) && (slices.Contains(b.shapes, m.shape) || r.mayShare(b, m))
 		})
 		if i < 0 {
-			b, remove := r.newBin(m)
+			b, remove := r.newBin(m, len(bins))
 			if b == nil {
 				continue
 			}
@@ -53,9 +53,11 @@ func (r *round) pack(pods []*member) (bins []*bin) {
 }
 
 // newBin is nil if other pods keep this one out of every zone that has nodes. The autoscaler sees that itself.
-func (r *round) newBin(m *member) (_ *bin, remove func()) {
-	for _, t := range r.templatesOf(m) {
-		t = t.enlargedFor(m)
+// The zones take turns, since a topology spread does not count those that have none of the pod's nodes yet.
+func (r *round) newBin(m *member, turn int) (_ *bin, remove func()) {
+	templates := r.templatesOf(m)
+	for i := range templates {
+		t := templates[(turn+i)%len(templates)].enlargedFor(m)
 		id, remove := r.view.AddNode(*t.node, t.like, m.newDisks)
 		if r.view.Fits(m.Demand, id) {
 			return &bin{id: id, template: t}, remove

@@ -2,12 +2,13 @@ package growth
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/pkg/internal/amounts"
@@ -93,17 +94,17 @@ func reachOf(v *whatif.View, claim *object.Claim) *corev1.NodeSelector {
 	return nil
 }
 
-// requirementsOf reads a selector that the settings have checked.
-func requirementsOf(text string) (requirements []corev1.NodeSelectorRequirement) {
-	selector, err := metav1.ParseToLabelSelector(text)
-	if err != nil {
-		return nil
-	}
-	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		requirements = append(requirements, oneOf(key, selector.MatchLabels[key]))
-	}
-	for _, e := range selector.MatchExpressions {
-		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: e.Values})
+var operators = map[selection.Operator]corev1.NodeSelectorOperator{
+	selection.Equals: corev1.NodeSelectorOpIn, selection.DoubleEquals: corev1.NodeSelectorOpIn, selection.In: corev1.NodeSelectorOpIn,
+	selection.NotEquals: corev1.NodeSelectorOpNotIn, selection.NotIn: corev1.NodeSelectorOpNotIn,
+	selection.Exists: corev1.NodeSelectorOpExists, selection.DoesNotExist: corev1.NodeSelectorOpDoesNotExist,
+	selection.GreaterThan: corev1.NodeSelectorOpGt, selection.LessThan: corev1.NodeSelectorOpLt,
+}
+
+func requirementsOf(selector string) (requirements []corev1.NodeSelectorRequirement) {
+	parsed, _ := labels.ParseToRequirements(selector) // The settings have been checked.
+	for _, r := range parsed {
+		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: r.Key(), Operator: operators[r.Operator()], Values: r.ValuesUnsorted()})
 	}
 	return requirements
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -45,10 +46,23 @@ func (r *round) templatesOf(m *member) []template {
 			candidates = append(candidates, template{node: node, like: id})
 		}
 	}
-	if s.templates = r.bestByZone(m, candidates); len(s.templates) == 0 && m.knowsNewDisks() {
+	if s.templates = r.bestByZone(m, candidates); len(s.templates) == 0 && m.knowsNewDisks() && !r.isKeptOffItsPool(m) {
 		s.templates = r.bestByZone(m, r.imagine(m))
 	}
 	return s.templates
+}
+
+// isKeptOffItsPool reports whether the nodes that the pod selects have a taint of their pool's, which a new one would have too.
+func (r *round) isKeptOffItsPool(m *member) bool {
+	isSelected := meeting(m.newLabels)
+	for id := range m.shape.matching.All() {
+		node := r.nodes[id].Object
+		if len(m.shape.selectors)+len(m.newLabels) > 0 && !m.shape.usable.Has(id) && isSelected(node) && !r.isNew(r.nodes[id], m.Patience) &&
+			slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return !strings.HasPrefix(t.Key, "node.kubernetes.io/") }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *round) bestByZone(m *member, candidates []template) []template {
@@ -105,12 +119,15 @@ func (r *round) imagine(m *member) (candidates []template) {
 		if r.unanswered(m) {
 			node.Allocatable = object.Resources{}
 		}
+		maps.Copy(node.Labels, labels)
 		for _, key := range m.shape.zoneKeys {
-			if zone, has := model.Object.Labels[key]; has {
+			zone, has := model.Object.Labels[key]
+			if has && !slices.ContainsFunc(wanted, func(w corev1.NodeSelectorRequirement) bool {
+				return w.Key == key && w.Operator == corev1.NodeSelectorOpIn && !slices.Contains(w.Values, zone)
+			}) {
 				node.Labels[key] = zone
 			}
 		}
-		maps.Copy(node.Labels, labels)
 		candidates = append(candidates, template{node: node, like: state.Unknown})
 	}
 	return candidates
