@@ -52,7 +52,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), sidecarCommand(), relayCommand(), demoCommand(), replayCommand(), recordingCommand(), nodesCommand(),
 		explainCommand(), fitCommand(), drainCheckCommand(), usageCommand(),
-		schedulerConfigCommand(), configCommand(), doctorCommand(),
+		schedulerConfigCommand(), configCommand(), doctorCommand(), auditCommand(), versionCommand(),
 	)
 	return root
 }

@@ -53,6 +53,8 @@ type Options struct {
 	Progress io.Writer
 	// StuckAfter is how long a scheduler or a provisioner may take. If it is 0, DefaultStuckAfter is used.
 	StuckAfter time.Duration
+	// Partial has any kind that may not be listed left out, where that would be an error.
+	Partial bool
 	// Sources, if set, is where the settings came from. Those that are installed in the cluster are then laid under them.
 	Sources *settings.Sources
 }
@@ -129,7 +131,7 @@ func (c *Cluster) readDump(ctx context.Context, s *settings.Settings) error {
 	if c.options.Context != "" {
 		return errors.New("--context chooses a cluster, but a snapshot is read in place of one: drop one of them")
 	}
-	dump, err := openDump(ctx, s.Snapshot)
+	dump, err := openDump(ctx, s.Snapshot, text.NewProgress(c.options.Progress, time.Now))
 	if err != nil {
 		return err
 	}
@@ -146,7 +148,7 @@ func (c *Cluster) readDump(ctx context.Context, s *settings.Settings) error {
 }
 
 // openDump gives up when ctx ends, since reading a pipe cannot be interrupted.
-func openDump(ctx context.Context, path string) (object.Dump, error) {
+func openDump(ctx context.Context, path string, progress *text.Progress) (object.Dump, error) {
 	var dump object.Dump
 	done := make(chan error, 1)
 	go func() {
@@ -154,11 +156,16 @@ func openDump(ctx context.Context, path string) (object.Dump, error) {
 		dump, err = object.OpenDump(path)
 		done <- err
 	}()
-	select {
-	case err := <-done:
-		return dump, err
-	case <-ctx.Done():
-		return object.Dump{}, errors.New("interrupted while the snapshot was read")
+	defer progress.Clear()
+	for seconds, tick := 1, time.Tick(time.Second); ; seconds++ {
+		select {
+		case err := <-done:
+			return dump, err
+		case <-ctx.Done():
+			return object.Dump{}, errors.New("interrupted while the snapshot was read")
+		case <-tick:
+			progress.Show("Reading the snapshot, seconds so far", seconds)
+		}
 	}
 }
 
@@ -173,7 +180,7 @@ func (c *Cluster) list(ctx context.Context, s *settings.Settings) error {
 			progress.Show("Listing "+r.Resource, len(c.objects)-before)
 		})
 		switch {
-		case r.Absent(err) && apierrors.IsForbidden(err):
+		case (r.Absent(err) || c.options.Partial) && apierrors.IsForbidden(err):
 			c.absent[r.Kind] = true
 			if slices.Contains(kube.Resources(s.Domain()), r) { // An answer that needs any other kind says so itself.
 				c.Warnings = append(c.Warnings, "no right to list "+r.Resource+", so they are left out")

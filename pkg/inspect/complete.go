@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/text"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,7 +54,7 @@ func namesOf(ctx context.Context, s *settings.Settings, options Options, kind ob
 	case s.Snapshot == "-": // It would be the user's terminal.
 		return nil
 	case s.Snapshot != "":
-		dump, _ := openDump(ctx, s.Snapshot)
+		dump, _ := openDump(ctx, s.Snapshot, text.NewProgress(nil, time.Now))
 		for _, o := range dump.Objects {
 			if key := o.ID(); kind == Namespaces {
 				names = append(names, key.Namespace)

@@ -78,7 +78,7 @@ func (f *rotatingFile) write(at time.Time, eventType string, data []byte) error 
 	e := f.stream.Next(eventType, data)
 	e.SetTime(at)
 	if eventType == typeSettings {
-		e.SetExtension(versionExtension, formatVersion)
+		e.SetExtension(versionExtension, FormatVersion)
 	}
 	line, err := e.MarshalJSON()
 	if err != nil {

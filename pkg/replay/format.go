@@ -21,8 +21,8 @@ const (
 )
 
 const (
-	// formatVersion rises when a release writes what earlier ones would misread.
-	formatVersion = 2
+	// FormatVersion rises when a release writes what earlier ones would misread.
+	FormatVersion = 2
 	// versionExtension is on each settings event, and so on the first line of every file.
 	versionExtension = "formatversion"
 )

@@ -87,8 +87,8 @@ func (l *line) check() (err error) {
 	if l.Type == "" {
 		return errors.New("the event has no type")
 	}
-	if version, err := l.Version.Int64(); l.Version != "" && (err != nil || version < 1 || version > formatVersion) {
-		return fmt.Errorf("the format version is %.20s, and this berth reads up to %d", l.Version, formatVersion)
+	if version, err := l.Version.Int64(); l.Version != "" && (err != nil || version < 1 || version > FormatVersion) {
+		return fmt.Errorf("the format version is %.20s, and this berth reads up to %d", l.Version, FormatVersion)
 	}
 	if bytes.HasPrefix(l.Data, []byte("{")) {
 		l.ContentType = "" // A line written by hand need not get it right.

@@ -158,7 +158,7 @@ func (r *Recorder) take(entry engine.Entry) {
 	}
 	if r.failed = err != nil; r.failed {
 		r.dropped.Add(1)
-		r.log.Warn("cannot write the recording", zap.Error(err))
+		r.log.Warn("cannot write the recording; check the path and the free space of record", zap.Error(err))
 	}
 }
 

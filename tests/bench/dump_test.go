@@ -78,6 +78,7 @@ func BenchmarkDump(b *testing.B) {
 				{"explain default/db-0", fmt.Sprintf("%d nodes", nodes)},
 				{"fit --size 200Gi --storage-class ssd -o json", fmt.Sprintf(`"fits": %d,`, 2*nodes)},
 				{"drain-check node-0", "checkout-000000000000"},
+				{"audit", "prevents over-commits"},
 				{"usage", "team-0"},
 				{"doctor", "capacity.topolvm.io"},
 			} {
