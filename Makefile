@@ -1,15 +1,16 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+COMMIT  := $(shell git rev-parse HEAD 2>/dev/null)
 ARCHES  ?= amd64 arm64
 DIST    ?= dist
 TOOLS   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berth
 
-RELEASE       := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/berth/berth/pkg/telemetry.version=$(VERSION)'
+RELEASE        = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/berth/berth/pkg/telemetry.version=$(VERSION) -X main.commit=$(COMMIT)'
 LINT_PREFIX   := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(LINT_PREFIX)/bin/golangci-lint
 
-.PHONY: help build test test-short lint promises check bench soak fuzz image push
+.PHONY: help build test test-short lint promises check bench soak fuzz image push release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +68,16 @@ push: ## Build the image and push it to REPOSITORY=host/path, tagged VERSION and
 	@bash config/image.sh check "$$REPOSITORY" "$$VERSION"
 	@$(MAKE) --no-print-directory image
 	@bash config/image.sh push "$$REPOSITORY" "$$VERSION" $(DIST)/image
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+ifeq ($(origin VERSION),file)
+release: VERSION = $(shell sed -n 's/^version: *//p' config/chart/Chart.yaml)
+endif
+release: ## Write the archives, their checksums, the image, the chart and a krew manifest to dist/release; VERSION is the chart's unless given
+	@bash config/release.sh check '$(VERSION)'
+	@$(MAKE) --no-print-directory image VERSION='$(VERSION)'
+	for platform in $(PLATFORMS); do GOOS=$${platform%/*} GOARCH=$${platform#*/} $(RELEASE) -o $(DIST)/$$platform/ ./cmd/berth || exit; done
+	bash config/release.sh pack '$(VERSION)' $(DIST) $(PLATFORMS)
 
 $(GOLANGCI_LINT):
 	if command -v micromamba >/dev/null; then \

@@ -18,7 +18,7 @@ const (
 	kubernetesVersion = "1.34.3"
 	helmVersion       = "3.19.0"
 	helm4Version      = "4.2.0"
-	// dirVariable names a folder that has the control-plane programs, Helm and promtool.
+	// dirVariable names a folder that has the control-plane programs, Helm, Prometheus and actionlint.
 	dirVariable = "CONTROL_PLANE_DIR"
 )
 
@@ -39,7 +39,8 @@ var (
 		packages: []string{"kubernetes-helm=" + helmVersion},
 		programs: []string{"helm"},
 	}.paths)
-	helm4 = sync.OnceValues(toolset{
+	actionlint = sync.OnceValues(toolset{name: "actionlint", packages: []string{"actionlint"}, programs: []string{"actionlint"}}.paths)
+	helm4      = sync.OnceValues(toolset{
 		name:     "helm-" + helm4Version,
 		packages: []string{"kubernetes-helm=" + helm4Version},
 		programs: []string{"helm4"},
@@ -104,6 +105,10 @@ func Program(t testing.TB, name string) string {
 		programs = helm4
 	case "promtool":
 		programs = promtool
+	case "prometheus":
+		programs = prometheus
+	case "actionlint":
+		programs = actionlint
 	}
 	paths, err := programs()
 	Must(t, err)

@@ -10,22 +10,26 @@ import (
 	"sync"
 )
 
-// promtool comes from Debian, because conda-forge's prometheus has only the server.
-var promtool = sync.OnceValues(func() (map[string]string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, err
-	}
-	set, bin := toolset{programs: []string{"promtool"}}, filepath.Join(cache, "berth", "promtool", "bin")
-	found, missing := set.find(bin)
-	if len(missing) == 0 {
-		return found, nil
-	}
-	if err := unpackFromDebian("promtool", bin, "promtool", "prometheus"); err != nil {
-		return nil, fmt.Errorf("the alerts' tests need promtool: put it on PATH or in the folder that %s names\nfetching it with apt-get failed: %w", dirVariable, err)
-	}
-	return map[string]string{"promtool": filepath.Join(bin, "promtool")}, nil
-})
+// Both come from Debian, because conda-forge's prometheus lacks promtool.
+var promtool, prometheus = fromDebian("promtool", "promtool", "prometheus"), fromDebian("prometheus", "prometheus")
+
+func fromDebian(program string, packages ...string) func() (map[string]string, error) {
+	return sync.OnceValues(func() (map[string]string, error) {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return nil, err
+		}
+		set, bin := toolset{programs: []string{program}}, filepath.Join(cache, "berth", program, "bin")
+		found, missing := set.find(bin)
+		if len(missing) == 0 {
+			return found, nil
+		}
+		if err := unpackFromDebian(program, bin, packages...); err != nil {
+			return nil, fmt.Errorf("put %s on the PATH or in $%s, as it cannot be had from Debian: %w", program, dirVariable, err)
+		}
+		return map[string]string{program: filepath.Join(bin, program)}, nil
+	})
+}
 
 // unpackFromDebian takes a program out of the first of the packages that exists. It needs no root, and installs and starts nothing.
 func unpackFromDebian(program, bin string, packages ...string) error {
