@@ -2,6 +2,18 @@
 groups:
 - name: berth
   rules:
+  - alert: BerthClassFillingUp
+    expr: predict_linear(max by (class) (berth_free_bytes)[6h:5m], 24 * 3600) < 0 and max by (class) (berth_free_bytes) < max by (class) (berth_free_bytes offset 1h)
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: At the rate of the last hours, this class of local disk is full within a day. Add disk or nodes, or see who has it with berth usage.
+  - alert: BerthPodWaitsTooLong
+    expr: max by (class, reason) (berth_waiting_age_seconds) > 15 * 60
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: A pod that needs this class has been Pending for 15 minutes. Find it with kubectl get pods, and run berth explain on it.
   - alert: BerthNotReady
     expr: absent(berth_ready == 1)
     for: 1m

@@ -38,7 +38,7 @@ func (c *certificate) current() *tls.Certificate {
 	defer c.mu.Unlock()
 	if time.Since(c.loaded) >= certificateAge {
 		if err := c.load(); err != nil {
-			c.log.Warn("keeping the last good certificate", zap.Error(err))
+			c.log.Warn("keeping the last good certificate; mend the files before the next restart", zap.Error(err))
 		}
 	}
 	return c.pair

@@ -68,9 +68,16 @@ func (s *service) answer(w http.ResponseWriter, c *call, decision engine.Decisio
 	writeJSON(w, c.Answer(&decision)...)
 }
 
+// whySettling is the one cause that is no fault.
+const whySettling = "the ledger has a new owner, who waits for earlier holds to settle"
+
 // unready defers a pod for a cause that the engine does not know of, and so would not wake for.
 func (s *service) unready(ctx context.Context, w http.ResponseWriter, c *call, why string) {
-	s.Log.Warn("not ready for a pod", podField(c.Pod), zap.String("verb", string(c.Verb)), zap.String("cause", why))
+	level := zap.WarnLevel
+	if why == whySettling {
+		level = zap.DebugLevel
+	}
+	s.Log.Log(level, "not ready for a pod; if this lasts, read the sidecar's log", podField(c.Pod), zap.String("verb", string(c.Verb)), zap.String("cause", why))
 	if c.Verb == engine.Predicate {
 		s.metrics.reject(ctx, engine.Rejection{Reason: placement.NotReady, Nodes: len(c.Nodes)})
 	}

@@ -117,7 +117,7 @@ func (s *service) receive(w http.ResponseWriter, r *http.Request, b *body, limit
 
 // refuse also logs the cause, because kube-scheduler throws away the body of a failure.
 func (s *service) refuse(w http.ResponseWriter, r *http.Request, refused *refusal) {
-	s.Log.Warn("refused a request", zap.String("route", r.Pattern), zap.Int("status", refused.status), zap.String("cause", refused.message))
+	s.Log.Warn("refused a request; compare the caller's configuration with what berth scheduler-config prints", zap.String("route", r.Pattern), zap.Int("status", refused.status), zap.String("cause", refused.message))
 	http.Error(w, refused.message, refused.status)
 }
 

@@ -73,7 +73,7 @@ func (s *service) follow(ctx context.Context, w http.ResponseWriter, r *http.Req
 	case route.role == roleFallback:
 		s.fallBack(ctx, c)
 	case route.role == roleNewOwner:
-		return "the ledger has a new owner, who waits for earlier holds to settle"
+		return whySettling
 	case route.role == roleFollower:
 		return changingHands
 	default:
@@ -165,7 +165,7 @@ func (s *service) forward(ctx context.Context, w http.ResponseWriter, r *http.Re
 		writeJSON(w, answer.Body)
 	case !route.hasChanged():
 		s.metrics.forwards.add(ctx, forwardFailed)
-		s.Log.Warn("cannot reach the ledger's owner", zap.String("owner", route.owner), zap.Error(err))
+		s.Log.Warn("cannot reach the ledger's owner; if this lasts, check that replicas can reach each other", zap.String("owner", route.owner), zap.Error(err))
 	}
 	return err
 }
@@ -181,7 +181,7 @@ func forwardedHeaders(r *http.Request) http.Header {
 
 func (s *service) fallBack(ctx context.Context, c *call) {
 	s.metrics.forwards.add(ctx, forwardFallback)
-	s.Log.Warn("answering without the ledger's owner, so a burst can over-commit", podField(c.Pod))
+	s.Log.Warn("answering without the ledger's owner, so a burst can over-commit; run berth doctor", podField(c.Pod))
 }
 
 func (s *service) logOwner(owner *events.Owner) {

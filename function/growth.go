@@ -70,7 +70,7 @@ func (s *service) logBrakes(plan engine.Plan, logged map[string]bool) map[string
 	on := map[string]bool{}
 	for _, brake := range plan.Brakes {
 		if on[brake.Shape] = true; !logged[brake.Shape] {
-			s.Log.Warn("a new node did not help, so no more are asked for such pods", zap.String("node", clip(brake.Node)), zap.String("reason", string(brake.Why)))
+			s.Log.Warn("a new node did not help, so no more are asked for such pods; run berth explain --url on one", zap.String("node", clip(brake.Node)), zap.String("reason", string(brake.Why)))
 		}
 	}
 	return on

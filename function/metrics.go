@@ -104,6 +104,7 @@ func (s *service) newMetrics(ctx context.Context) (*metrics, error) {
 	}
 	s.observeState(in)
 	s.observeGrowth(in)
+	s.observeCapacity(in)
 	if in.err != nil {
 		return nil, in.err
 	}
@@ -152,7 +153,7 @@ func (s *service) observeState(in *instruments) {
 		o.ObserveFloat64(ready, flag[s.ready()])
 		o.ObserveFloat64(age, stats.Age.Seconds())
 		o.ObserveFloat64(oldest, unmade.longest(time.Now(), s.engine.Provisioning()).Seconds())
-		o.ObserveFloat64(owner, flag[role == roleAlone || role == roleOwner || role == roleNewOwner])
+		o.ObserveFloat64(owner, flag[role.owns()])
 		for kind, count := range stats.Objects {
 			o.ObserveFloat64(objects, float64(count), label("kind", string(kind)))
 		}

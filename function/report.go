@@ -17,7 +17,7 @@ func (s *service) report(ctx context.Context, c *call, decision *engine.Decision
 		return
 	}
 	if _, err := c.Pod.Job(); err != nil {
-		s.Log.Warn("bad annotation", podField(c.Pod), zap.Error(err))
+		s.Log.Warn("bad annotation; correct it in the runner's template", podField(c.Pod), zap.Error(err))
 	}
 	if decision.LastResort != (engine.LastResort{}) && c.Pod.UID != "" {
 		s.metrics.lastResort(ctx, decision.LastResort, 1)
@@ -27,11 +27,11 @@ func (s *service) report(ctx context.Context, c *call, decision *engine.Decision
 		s.metrics.reject(ctx, rejection)
 		passed -= rejection.Nodes
 	}
-	level, message := zap.DebugLevel, "nodes passed"
+	message := "nodes passed"
 	if passed == 0 {
-		level, message = zap.InfoLevel, "no node passed"
+		message = "no node passed"
 	}
-	if entry := s.Log.Check(level, message); entry != nil {
+	if entry := s.Log.Check(zap.DebugLevel, message); entry != nil {
 		reasons := make([]zap.Field, len(decision.Rejections))
 		for i, rejection := range decision.Rejections {
 			reasons[i] = zap.Int(clip(rejection.Message), rejection.Nodes)
@@ -45,7 +45,7 @@ func (s *service) reportPreference(ctx context.Context, pod *object.Pod, prefere
 		s.metrics.sameNode.add(ctx, string(preference.Outcome))
 	}
 	for _, warning := range preference.Warnings {
-		s.Log.Warn("same-node warning", podField(pod), zap.String("cause", warning))
+		s.Log.Warn("same-node warning; run berth explain on the pod", podField(pod), zap.String("cause", warning))
 	}
 }
 

@@ -162,7 +162,7 @@ func (s *service) open(ctx context.Context, listen bool) (err error) {
 func (s *service) reload(ctx context.Context, config engine.Config, next *settings.Settings, err error) {
 	if err != nil {
 		s.metrics.reloads.add(ctx, reloadFailed)
-		s.Log.Error("keeping the last good settings", zap.Error(err))
+		s.Log.Error("keeping the last good settings; mend the file before the next restart", zap.Error(err))
 		return
 	}
 	for class := range s.sized {

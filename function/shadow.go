@@ -17,7 +17,7 @@ func (s *service) shadow(ctx context.Context, w http.ResponseWriter, c *call) {
 	answer, err := c.ask(ctx, s.settings.ShadowOf, nil)
 	if err != nil {
 		count(shadowFailed)
-		s.Log.Warn("cannot reach the shadowed extender", zap.Error(err))
+		s.Log.Warn("cannot reach the shadowed extender; check shadow-of", zap.Error(err))
 		s.unready(ctx, w, c, "the shadowed extender is out of reach")
 		return
 	}
@@ -33,7 +33,7 @@ func (s *service) shadow(ctx context.Context, w http.ResponseWriter, c *call) {
 	}
 	if err != nil || !inTime {
 		count(shadowFailed)
-		s.Log.Warn("cannot compare with the shadowed extender", podField(c.Pod), zap.Bool("in time", inTime), zap.Error(err))
+		s.Log.Warn("cannot compare with the shadowed extender; read its log", podField(c.Pod), zap.Bool("in time", inTime), zap.Error(err))
 		return
 	}
 

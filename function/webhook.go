@@ -16,7 +16,7 @@ const maxReviewBytes = 16 << 20
 func (s *service) openWebhook() error {
 	switch routes := s.settings.RouteTo != ""; {
 	case s.settings.WebhookListen == "" && routes:
-		s.Log.Warn("route-to has no effect without webhook-listen")
+		s.Log.Warn("route-to has no effect without webhook-listen; set that too")
 		return nil
 	case s.settings.WebhookListen == "":
 		return nil

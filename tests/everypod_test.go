@@ -83,7 +83,7 @@ func TestNobodyIsEvictedForATemporaryCause(t *testing.T) {
 func TestDefaultSamplingFindsTheOneNodeWithRoom(t *testing.T) {
 	c := start(t)
 	c.AddNodes(Nodes(1000, Node{Disk: SSD(5)}, nil)...)
-	b := c.Berth()
+	b := c.Berth("BERTH_LOG_LEVEL=debug")
 	c.Schedule(Scheduler{URL: b.URL})
 	c.Provision(Provisioning{})
 	for i, node := range []string{"node-999", "node-0", "node-500"} {
@@ -104,6 +104,7 @@ func TestDefaultSamplingFindsTheOneNodeWithRoom(t *testing.T) {
 		Pod{Name: "barred", Claims: Claims(50), Edit: func(pod *corev1.Pod) { pod.Spec.Affinity = nodeAffinity(anyOf(barred)) }})
 	c.WaitPending("huge", "out of VG free space")
 	c.WaitPending("barred", "out of VG free space")
+	equal(t, "attempts are logged", strings.Contains(b.Function.Log(), "no node passed"), true)
 	Eventually(t, func() error {
 		before := strings.Count(b.Function.Log(), "no node passed")
 		time.Sleep(12 * time.Second) // Longer than kube-scheduler's back-off.

@@ -134,6 +134,7 @@ func TestMetricsAreTheDocumentedOnes(t *testing.T) {
 	page = append(page, relayPage...)
 
 	expectQueriedSeries(t, page)
+	expectDashboardData(t, func() { _, _ = b.Predicate(Pod{Annotated: SSD(50)}, "a") }, b.URL, relay.URL)
 	var documented []string
 	for file, content := range docs(t) {
 		for _, name := range regexp.MustCompile(`\bberth_[a-z_]+`).FindAllString(content, -1) {

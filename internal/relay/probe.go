@@ -60,6 +60,6 @@ func (r *relay) logState(status Status) {
 	case Deferring:
 		r.log.Warn("berth is out of reach, so pods with claims wait; check its pods, upstream and the token", cause)
 	case Passing:
-		r.log.Error("berth is out of reach, and outage-grace is over, so pods with claims are placed unchecked", cause)
+		r.log.Error("berth is out of reach, and outage-grace is over, so pods with claims are placed unchecked; check its pods, upstream and the token", cause)
 	}
 }

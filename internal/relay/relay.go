@@ -164,6 +164,6 @@ func (r *relay) refuse(w http.ResponseWriter, err error) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		status = http.StatusRequestEntityTooLarge
 	}
-	r.log.Warn("refused a request", zap.Error(err))
+	r.log.Warn("refused a request; compare kube-scheduler's configuration with what berth scheduler-config --relay prints", zap.Error(err))
 	http.Error(w, err.Error(), status)
 }

@@ -69,7 +69,7 @@ func (g *Group) Serve(log *zap.Logger) <-chan error {
 		log.Info("listening", zap.String("setting", p.setting), zap.Stringer("address", p.Addr()))
 		g.serving.Go(func() {
 			if err := p.server.Serve(p); !errors.Is(err, http.ErrServerClosed) {
-				log.Error("a listener failed", zap.String("setting", p.setting), zap.Error(err))
+				log.Error("a listener failed; check the address in the setting", zap.String("setting", p.setting), zap.Error(err))
 				failed <- fmt.Errorf("%s: %w", p.setting, err)
 			}
 		})

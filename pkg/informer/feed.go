@@ -61,7 +61,7 @@ func (f *feed) run(ctx context.Context) {
 		}
 		if err := f.step(ctx); err != nil && ctx.Err() == nil {
 			if !errors.Is(err, errOverdue) {
-				f.telemetry.Log.Warn("starting a new stream", zap.Error(err))
+				f.telemetry.Log.Warn("starting a new stream; if this repeats, read the function's log", zap.Error(err))
 			}
 			f.stream, f.sync = nil, nil
 			if errors.Is(err, events.ErrInvalid) {
@@ -169,7 +169,7 @@ func (f *feed) deliver(ctx context.Context, batch []event.Event) error {
 			return err
 		}
 		if !f.failing {
-			f.telemetry.Log.Warn("the function takes no events; trying on", zap.Error(err))
+			f.telemetry.Log.Warn("the function takes no events; trying on, so check sink and the function's log if this lasts", zap.Error(err))
 		}
 		f.failing = true
 	}

@@ -53,7 +53,7 @@ func (w *schedulerWatch) run(ctx context.Context, cluster *kube.Cluster, log *za
 			log.Info("the second scheduler is up, so pods are routed", zap.Stringer("route-lease", w.lease))
 			wasUp = true
 		case !up && (wasUp || first):
-			log.Warn("the second scheduler is down, so no pod is routed", zap.Stringer("route-lease", w.lease), zap.Error(err))
+			log.Warn("the second scheduler is down, so no pod is routed; check its pods", zap.Stringer("route-lease", w.lease), zap.Error(err))
 			wasUp = false
 		}
 	}

@@ -86,7 +86,7 @@ func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 			denials++
 		default:
 			if denied && denials == doubtedDenials {
-				w.log.Warn("going on without a resource", zap.String("resource", w.table.Resource.Resource), zap.Error(err))
+				w.log.Warn("going on without a resource; check the right to list and watch it", zap.String("resource", w.table.Resource.Resource), zap.Error(err))
 				denials++
 			}
 			w.listed = false
@@ -136,7 +136,7 @@ func (w *watcher) store(item runtime.Object, deleted bool) error {
 	}
 	trimmed, err := kube.Trim(w.table.Kind, item, w.extras)
 	if err != nil {
-		w.log.Warn("leaving out an object", zap.String("object", seen.key), zap.Error(err))
+		w.log.Warn("leaving out an object; correct the field that the error names", zap.String("object", seen.key), zap.Error(err))
 	}
 	if trimmed != nil {
 		seen.data = pack(object.Encode(trimmed))

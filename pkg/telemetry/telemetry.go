@@ -75,7 +75,9 @@ func Start(ctx context.Context, service string, level zapcore.Level) (*Telemetry
 	sugared, threshold := logging.NewLogger(logConfig, "error")
 	threshold.SetLevel(level)
 	t := &Telemetry{Log: sugared.Desugar().Named(service)}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { t.Log.Warn("telemetry failed", zap.Error(err)) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		t.Log.Warn("telemetry failed; check the OTEL_ variables and the collector", zap.Error(err))
+	}))
 
 	host, _ := os.Hostname()
 	identity, err := resource.New(ctx,
@@ -102,7 +104,7 @@ func (t *Telemetry) Stop(ctx context.Context) {
 	defer cancel()
 	for _, shutdown := range t.shutdown {
 		if err := shutdown(ctx); err != nil {
-			t.Log.Warn("the last telemetry was not sent", zap.Error(err))
+			t.Log.Warn("the last telemetry was not sent; check the collector", zap.Error(err))
 		}
 	}
 }

@@ -244,3 +244,34 @@ tests:
   - expr: *firing
     eval_time: 7m
     exp_samples: [{labels: '{alertname="BerthRelayPassesPods"}', value: 1}]
+
+- name: a class fills steadily
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x240}
+  - {series: 'berth_free_bytes{class="ssd", pod="a"}', values: 1000-1x240}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 3h
+    exp_samples: [{labels: '{alertname="BerthClassFillingUp"}', value: 1}]
+
+- name: one class fills slowly, another took one large burst, and the owner changed
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x240}
+  - {series: 'berth_free_bytes{class="hdd", pod="a"}', values: 9000-1x100 stale}
+  - {series: 'berth_free_bytes{class="hdd", pod="b"}', values: _x101 8899-1x140}
+  - {series: 'berth_free_bytes{class="ssd", pod="a"}', values: 1000x92 500x150}
+  - {series: 'berth_waiting_age_seconds{class="ssd", reason="room"}', values: 0+60x10 0x230}
+  promql_expr_test:
+  - {expr: 'count_over_time(ALERTS{alertstate="firing"}[4h])', eval_time: 4h, exp_samples: []}
+
+- name: a pod waits and waits
+  interval: 1m
+  input_series:
+  - {series: 'berth_ready{pod="a"}', values: 1x120}
+  - {series: 'berth_waiting_age_seconds{class="ssd", reason="room"}', values: 0+60x120}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 18m
+    exp_samples: [{labels: '{alertname="BerthPodWaitsTooLong"}', value: 1}]

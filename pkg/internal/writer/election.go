@@ -119,7 +119,7 @@ func (e *Election) step(ctx context.Context) error {
 	fit := e.acked.Within(events.AckTimeout)
 	switch {
 	case e.holds() && (!fit || e.interrupted.Load()):
-		e.log.Warn("giving up the Lease until the function answers")
+		e.log.Warn("giving up the Lease until the function answers; read its log")
 		return e.release(ctx)
 	case e.holds() && time.Since(e.lease.sent) >= events.LeaseRetryPeriod:
 		return e.lease.write(ctx, e.term)
@@ -171,6 +171,6 @@ func (e *Election) report(err error) {
 	case lostRace(err):
 	case err.Error() != e.failure:
 		e.failure = err.Error()
-		e.log.Warn("cannot read or write the Lease", zap.Error(err))
+		e.log.Warn("cannot read or write the Lease; if this lasts, check the API server and the right to the Lease", zap.Error(err))
 	}
 }

@@ -88,7 +88,7 @@ func (p *Placeholders) Run(ctx context.Context, pull events.Puller) {
 			if err == nil || ctx.Err() != nil {
 				continue
 			}
-			p.log.Warn("cannot write the placeholder pods", zap.String("namespace", namespace), zap.Error(err))
+			p.log.Warn("cannot write the placeholder pods; run berth doctor", zap.String("namespace", namespace), zap.Error(err))
 			if p.settings.Autoscaler != "" || !apierrors.IsForbidden(err) {
 				p.Saw(namespace)
 			}

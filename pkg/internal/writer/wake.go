@@ -55,7 +55,7 @@ func (w *Waker) Run(ctx context.Context) {
 		}
 		pause := wakeInterval
 		if err := w.touch(ctx); err != nil && ctx.Err() == nil {
-			w.log.Warn("cannot wake kube-scheduler", zap.Stringer("wake-object", w.object), zap.Error(err))
+			w.log.Warn("cannot wake kube-scheduler; check wake-object and the right to patch it", zap.Stringer("wake-object", w.object), zap.Error(err))
 			w.Wake()
 			pause *= 5
 		}
