@@ -140,7 +140,7 @@ func TestChartNamesWhatItCannotTake(t *testing.T) {
 	Helm(t, chartArgs("template", "--kube-version=1.34")...).Expect(t, 0, "kube-scheduler:v1.34.0")
 }
 
-// These are the steps of docs/routing.md.
+// These are the steps of docs/install.md.
 func TestRoutingWidensStepByStep(t *testing.T) {
 	c := start(t)
 	c.Helm(chartArgs("install", "--create-namespace", "--set=routing.namespaces={databases}")...).Expect(t, 0, "only in the namespaces databases")

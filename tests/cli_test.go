@@ -155,3 +155,24 @@ func docs(t *testing.T) map[string]string {
 	}
 	return contents
 }
+
+func TestManualIsShortAndItsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	pages, words := docs(t), 0
+	for file, content := range pages {
+		words += len(strings.Fields(content))
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(content, -1) {
+			target := file
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(file), link[1])
+			}
+			headings := strings.NewReplacer("`", "", ",", "", "'", "", " ", "-").Replace(strings.ToLower(pages[target]))
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
+				t.Errorf("%s: %s leads nowhere", file, link[0])
+			}
+		}
+	}
+	if words > 20_000 {
+		t.Errorf("the manual has %d words", words)
+	}
+}

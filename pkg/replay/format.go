@@ -1,6 +1,6 @@
 // Package replay writes recordings and runs them. A recording is one structured
 // CloudEvent a line: the feed's events, the settings and the decisions, each with
-// its time. docs/recordings.md describes the format.
+// its time. docs/protocol.md describes the format.
 package replay
 
 import (
