@@ -31,7 +31,7 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	t.Parallel()
 	root := fits(t, Run(t, "--help").Expect(t, 0, "Examples: berth"))
 	commands := regexp.MustCompile(`(?m)^  ([a-z-]+) +[A-Z]`).FindAllStringSubmatch(root.Stdout, -1)
-	equal(t, "commands", len(commands), 16)
+	equal(t, "commands", len(commands), 18)
 	for _, command := range append(commands, []string{"", "config check"}) {
 		if command[1] != "help" {
 			fits(t, Run(t, append(strings.Fields(command[1]), "--help")...).Expect(t, 0, "Examples: berth "+command[1]))
