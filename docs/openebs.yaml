@@ -1,4 +1,4 @@
-# A small cluster with OpenEBS LVM, cut down from what kubectl get prints. openebs.md goes through it.
+# A small cluster with OpenEBS LVM, cut down from what kubectl get prints. audit.md goes through it.
 {kind: CSIDriver, metadata: {name: local.csi.openebs.io}, spec: {storageCapacity: true}}
 ---
 kind: StorageClass

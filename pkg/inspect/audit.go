@@ -34,7 +34,8 @@ type AuditReport struct {
 	// Values is YAML for the chart. It is empty if there is nothing for berth to do.
 	Values string `json:"values"`
 
-	all bool
+	// harmed is set if the cluster has a fault now.
+	all, harmed bool
 }
 
 type finding struct {
@@ -47,8 +48,10 @@ type audit struct {
 	report *AuditReport
 	// rooms is by class and node.
 	rooms map[[2]string]engine.Room
-	// overrun has the StorageClasses in which a pod is wedged, which shows that their volumes reserve their size.
+	// overrun has the StorageClasses in which a pod is wedged, which suggests that their volumes reserve their size.
 	overrun map[string]bool
+	// atRisk counts the Pending pods that Kubernetes alone may wedge.
+	atRisk int
 }
 
 // Audit only reads. all keeps Print from shortening long lists.
@@ -172,6 +175,9 @@ func (a *audit) findPending() {
 			a.skip("some Pending pods, for which berth explain names what is missing")
 		} else if fault, lacks := t.lacksOnlyDisk(); lacks {
 			a.report.LackDisk = append(a.report.LackDisk, finding{pod.String(), fault.Message(t.demand)})
+			if a.fitsClaimByClaim(t) {
+				a.atRisk++
+			}
 		}
 	}
 }
@@ -192,7 +198,10 @@ func (a *audit) noteWedged(pod *object.Pod) bool {
 	for _, need := range a.view.DiskDemand(pod).Needs {
 		var unmade uint64
 		for _, claim := range need.Claims {
-			if !claim.HasOffers() {
+			// For a driver in doubt, only what Kubernetes itself would refuse is sure.
+			if class, _ := a.view.ClassOf(claim.StorageClass); !claim.HasOffers() && (class.Guessed || class.Several) {
+				unmade = max(unmade, claim.Bytes)
+			} else if !claim.HasOffers() {
 				unmade = placement.Add(unmade, claim.Bytes)
 			}
 		}
@@ -213,7 +222,8 @@ func (t *trial) lacksOnlyDisk() (fault whatif.Fault, lacks bool) {
 	if len(t.problems) > 0 || len(t.demand.Needs) == 0 {
 		return fault, false
 	}
-	for _, id := range t.suitable() {
+	suitable := t.suitable()
+	for _, id := range suitable {
 		found := t.view.Check(t.demand, &whatif.Node{ID: id}, whatif.WithHolds)
 		switch {
 		case found.Reason == placement.Fits && t.view.Fits(t.demand, id):
@@ -222,12 +232,32 @@ func (t *trial) lacksOnlyDisk() (fault whatif.Fault, lacks bool) {
 			fault, lacks = found, true
 		}
 	}
+	for range t.view.Doubts(t.demand) {
+		if slices.ContainsFunc(suitable, func(id int) bool { return t.view.Fits(t.demand, id) }) {
+			return fault, false // It passes as a last resort.
+		}
+	}
 	return fault, lacks
+}
+
+// fitsClaimByClaim reports whether some node has the published free space for each of a pod's claims alone, but not for their sum.
+func (a *audit) fitsClaimByClaim(t *trial) bool {
+	return slices.ContainsFunc(t.suitable(), func(id int) bool {
+		overruns := false
+		for _, need := range t.demand.Needs {
+			free := a.rooms[[2]string{need.Pool.Name, t.view.Nodes.At(id).Name}].Figure.Bytes
+			if slices.ContainsFunc(need.Claims, func(c *whatif.Claim) bool { return c.Bytes > free }) {
+				return false
+			}
+			overruns = overruns || need.Bytes > free
+		}
+		return overruns && t.view.HasResources(t.demand, id)
+	})
 }
 
 func (a *audit) findJobsAway() {
 	for _, job := range a.pods {
-		if job.Runner == "" || job.NodeName == "" || job.Finished {
+		if job.Runner == "" || job.NodeName == "" || job.Finished || job.SameNode == "off" {
 			continue
 		}
 		if runner := a.pods[object.Key{Namespace: job.Namespace, Name: job.Runner}]; runner != nil && runner.NodeName != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,6 +32,10 @@ const (
 	steered      support = "steered"
 	needsSizes   support = "needs-disk-sizes"
 	needsLegacy  support = "needs-use-legacy"
+	severalDisks support = "several-disks"
+	needsWaiting support = "needs-wait-for-first-consumer"
+	unpublished  support = "nothing-published"
+	notChecked   support = "not-checked"
 	leftToOthers support = "left-to-kubernetes"
 )
 
@@ -39,26 +44,44 @@ var supportWords = map[support]string{
 	steered:      "steers only: an unknown driver",
 	needsSizes:   "nothing until disk-sizes is set",
 	needsLegacy:  "nothing until useLegacy is set",
+	severalDisks: "steers only: a node may have several disks",
+	needsWaiting: "nothing until it is WaitForFirstConsumer",
+	unpublished:  "nothing until a node publishes its disk",
+	notChecked:   "not checked",
 	leftToOthers: "leaves it to Kubernetes",
 }
 
 func (a *audit) findClasses() {
-	withLocalVolumes := map[string]bool{}
+	withLocalVolumes, published := map[string]bool{}, map[string]bool{}
+	for _, room := range a.rooms {
+		published[room.Class] = true
+	}
 	for _, volume := range a.known.Volumes {
 		withLocalVolumes[volume.Class] = withLocalVolumes[volume.Class] || a.view.Nodes.HomeOf(volume) != ""
 	}
 	for _, class := range a.known.Classes {
 		traits, found := drivers.Of(class, a.policy), localClass{class.Name, class.Provisioner, needsSizes}
+		counting, _ := a.view.ClassOf(class.Name)
 		switch isCounted := a.Engine.DiskOf(&object.ClaimSpec{Class: &class.Name}).Counted; {
 		case placement.Domain(class.Provisioner) == placement.LegacyDomain && !a.policy.Legacy:
 			found.Support = needsLegacy
 			a.skip("TopoLVM's classes with the legacy names: run this again with USE_LEGACY=true")
 		case !traits.Local && traits.Driver == "" && !withLocalVolumes[class.Name] && !a.view.Nodes.IsLocal(class.Name):
 			continue
-		case class.Provisioner == whatif.NoProvisioner, traits.Replicated, !class.WaitForFirstConsumer:
+		case class.Provisioner == whatif.NoProvisioner, traits.Replicated:
 			found.Support = leftToOthers
+		case !class.WaitForFirstConsumer:
+			found.Support = needsWaiting
+		case !isCounted && traits.Factor > 0 && a.Lack(object.KindDriver, object.KindCapacity) != "":
+			found.Support = notChecked
+			a.skip("the disks of StorageClass " + class.Name + ", as " + a.Lack(object.KindDriver, object.KindCapacity))
+		case isCounted && !published[counting.Pool.Name], !isCounted && traits.Factor > 0 && a.known.TracksCapacity(class):
+			found.Support = unpublished
+			a.skip("the disks of StorageClass " + class.Name + ", for which no node publishes free space")
 		case isCounted && traits.Guessed:
 			found.Support = steered
+		case isCounted && traits.Several:
+			found.Support = severalDisks
 		case isCounted:
 			found.Support = counted
 		default:
@@ -80,10 +103,12 @@ func (a *audit) conclude() {
 			seen = append(seen, text.Count(len(kind.found), kind.noun)+kind.rest)
 		}
 	}
-	r.Helps = len(seen) > 0
+	r.Helps, r.harmed = len(seen)+a.atRisk > 0, len(seen) > 0
 	switch hasUse := r.Jobs > 0 || slices.ContainsFunc(r.Classes, func(c localClass) bool { return c.Support != leftToOthers }); {
-	case r.Helps:
+	case r.harmed:
 		r.Verdict, r.Values = "berth is made to prevent what this cluster has now: "+strings.Join(seen, ", ")+".", a.values()
+	case r.Helps:
+		r.Verdict, r.Values = "berth would keep "+text.Count(a.atRisk, "Pending pod")+" from being wedged, whose claims fit a node one by one but not together.", a.values()
 	case hasUse:
 		r.Verdict, r.Values = "berth could be used here, but what was checked shows nothing that it would have prevented.", a.values()
 	case len(r.NotChecked) > 0:
@@ -93,49 +118,66 @@ func (a *audit) conclude() {
 	}
 }
 
-// values has a comment in place of whatever only the operator can know.
+// chartValues has the settings that bear on an audit's findings.
+type chartValues struct {
+	SameNode bool `json:"sameNode"`
+	Legacy   bool `json:"useLegacy,omitempty"`
+	Settings struct {
+		Drivers      map[string]string            `json:"drivers,omitempty"`
+		DiskSizes    map[string]string            `json:"disk-sizes,omitempty"`
+		Pools        map[string]string            `json:"pools,omitempty"`
+		Headroom     map[string]string            `json:"headroom,omitempty"`
+		SizeMinimums map[string]uint64            `json:"size-minimums,omitempty"`
+		SizeSteps    map[string]uint64            `json:"size-steps,omitempty"`
+		SizeFactors  map[string]float64           `json:"size-factors,omitempty"`
+		DefaultClass string                       `json:"default-device-class,omitempty"`
+		Scorings     map[string]placement.Scoring `json:"scorings,omitempty"`
+	} `json:"settings"`
+}
+
+// values has a comment for whatever only the operator can know.
 func (a *audit) values() string {
-	byClass, comments := map[string]map[string]string{}, ""
-	set := func(key, class, value string) {
-		if byClass[key] == nil {
-			byClass[key] = map[string]string{}
-		}
-		byClass[key][class] = value
-	}
-	for key, given := range map[string]map[string]string{"drivers": a.policy.Drivers, "disk-sizes": a.policy.DiskSizes, "pools": a.policy.Pools, "headroom": a.policy.Headroom} {
-		for class, value := range given {
-			set(key, class, value)
-		}
-	}
-	legacy := a.policy.Legacy
+	p, v := a.policy, chartValues{SameNode: a.policy.SameNode || len(a.report.JobsAway) > 0, Legacy: a.policy.Legacy}
+	s := &v.Settings
+	s.DiskSizes, s.Pools, s.Headroom, s.DefaultClass = p.DiskSizes, p.Pools, p.Headroom, p.DefaultDeviceClass
+	s.SizeMinimums, s.SizeSteps, s.SizeFactors = p.SizeMinimums, p.SizeSteps, p.SizeFactors
+	s.Drivers, s.Scorings = map[string]string{}, map[string]placement.Scoring{}
+	maps.Copy(s.Drivers, p.Drivers)
+	maps.Copy(s.Scorings, p.Scorings)
+	var comments strings.Builder
 	for _, class := range a.report.Classes {
-		switch name := text.Printable(class.Name); {
-		case class.Support == steered && a.overrun[class.Name]:
-			set("drivers", class.Name, strings.TrimSpace("reserves "+a.policy.Drivers[class.Name]))
-		case class.Support == steered:
-			comments += "# If volumes of " + name + " reserve their size, set settings.drivers: {" + name + ": reserves}\n"
-		case class.Support == needsSizes:
-			comments += "# Give each node's disk in settings.disk-sizes: {" + name + ": 100Gi}\n"
-		case class.Support == needsLegacy:
-			legacy = true
+		comment := func(format string) { fmt.Fprintf(&comments, "# "+format+"\n", class.Name) }
+		switch class.Support {
+		case steered:
+			if a.overrun[class.Name] {
+				s.Drivers[class.Name] = strings.TrimSpace("reserves " + p.Drivers[class.Name])
+				comment("A wedged pod suggests that volumes of %q reserve their size. If they are thin, take that out.")
+			} else {
+				comment("If its volumes reserve their size, add under settings: drivers: {%q: reserves}")
+			}
+		case severalDisks:
+			comment("If each node has one disk for it, add under settings: drivers: {%q: one-disk}")
+		case needsSizes:
+			comment("Give each node's disk under settings, for example: disk-sizes: {%q: 100Gi}")
+		case needsWaiting:
+			comment("Create StorageClass %q again with volumeBindingMode: WaitForFirstConsumer.")
+		case needsLegacy:
+			v.Legacy = true
+		default:
 		}
 	}
 	for _, class := range a.report.Scattered {
-		set("scorings", class.Name, string(placement.Binpack))
+		s.Scorings[class.Name] = placement.Binpack
 	}
 	if len(a.report.LackDisk) > 0 {
-		comments += "# To have nodes added for pods that lack disk, set autoscaler.name.\n"
+		comments.WriteString("# To have nodes added for pods that lack disk, set autoscaler.name.\n")
 	}
-	values, _ := yaml.Marshal(struct { // These types always marshal.
-		SameNode bool                         `json:"sameNode"`
-		Legacy   bool                         `json:"useLegacy,omitempty"`
-		Settings map[string]map[string]string `json:"settings"`
-	}{len(a.report.JobsAway) > 0, legacy, byClass})
-	return string(values) + comments
+	values, _ := yaml.Marshal(v) // These types always marshal.
+	return string(values) + comments.String()
 }
 
 // OK is false if the cluster has a fault that berth is made to prevent.
-func (r *AuditReport) OK() bool { return !r.Helps }
+func (r *AuditReport) OK() bool { return !r.harmed }
 
 // Print writes the report for people.
 func (r *AuditReport) Print(w io.Writer) error {

@@ -33,6 +33,13 @@ func TestAudit(t *testing.T) {
 		"scattered room": {
 			scene{ssdClass, claimOf("data", "ssd", 60), dbPod(podOf{})}, false, []string{"lack only disk: default/db", "100Gi of its 100Gi", "ssd: binpack"}, nil,
 		},
+		"a pod that would be wedged": {scene{ssdClass, claimOf("data", "ssd", 30), claimOf("log", "ssd", 30), twoClaims}, true, []string{"keep 1 Pending pod from being wedged"}, nil},
+		"no capacity is read":        {scene{lvmClass, lvmDriver(true), web}, false, []string{"not checked", "no CSIStorageCapacity"}, []string{"disk-sizes"}},
+		"a class that binds at once": {scene{strings.Replace(ssdClass, "WaitForFirstConsumer", "Immediate", 1), web}, false, []string{"again with volumeBindingMode"}, nil},
+		"a last resort": {
+			append(publishing("disks.example.com", "", 100), claimOf("data", "lvm", 60), claimOf("log", "lvm", 60), twoClaims), false,
+			[]string{`{"lvm": reserves}`}, []string{"lack only disk"},
+		},
 		"short of CPU too": {scene{ssdClass, claimOf("data", "ssd", 60), dbPod(podOf{cpu: "9"})}, false, nil, []string{"lack only disk"}},
 		"a folder":         {scene{ssdOf("rancher.io/local-path"), web}, false, []string{"--disk-sizes ssd:SIZE", "# Give each node's disk"}, nil},
 		"a job beside":     {append(runner("a"), ssdOf("ebs.csi.aws.com")), false, []string{"sameNode: false"}, []string{"away"}},
