@@ -62,9 +62,9 @@ func expectKeptOut(t *testing.T, c *Cluster, pod string) {
 	}
 }
 
-// The lag outlasts the test, so the third claim cannot be let in merely because time has passed.
+// A figure that never moves looks the same as after a deletion by force, so the third claim is let in only after one lag.
 func TestLedgerWhenADeletionHidesANewVolume(t *testing.T) {
-	c, b := ledgerOn(t, []Node{{Name: "a", Disk: SSD(100)}}, Provisioning{Delay: quick.Delay, Period: 10 * time.Minute}, "BERTH_CAPACITY_LAG=10m")
+	c, b := ledgerOn(t, []Node{{Name: "a", Disk: SSD(100)}}, Provisioning{Delay: quick.Delay, Period: 10 * time.Minute}, "BERTH_CAPACITY_LAG=20s")
 	first := confined("first", 50, "a")
 	c.AddPods(first)
 	c.ExpectOn("first", "a")

@@ -206,6 +206,11 @@ func TestShippedManifestsScheduleAPod(t *testing.T) {
 			c.AddPods(pod)
 			c.WaitPending("app", "out of VG free space")
 
+			// berth wakes the scheduler only for a pod that has the disk, and this one stays Pending for its CPU.
+			greedy := pod
+			greedy.Name, greedy.CPU, greedy.Claims = "greedy", "1000", Claims(1)
+			c.AddPods(greedy)
+
 			// Each growth has the sidecar touch the wake object: first to create it, then to patch it.
 			Eventually(t, func() error {
 				c.Grow("a", "ssd", -1)

@@ -90,7 +90,7 @@ func (class Class) topologyKey() string {
 	if class.Driver == "" {
 		return topologyKey
 	}
-	return class.Driver + "/nodename"
+	return strings.ReplaceAll(class.Driver, "/", ".") + "/nodename"
 }
 
 // drawsOn reports whether the class's volumes can be made on the named disk of the node.
