@@ -21,7 +21,7 @@ import (
 var errFound = errors.New("found a difference or a problem")
 
 func main() {
-	// The heap is mostly the cluster's state. At Go's default of 100, BenchmarkDump passes its limit of 500 MiB.
+	// The heap is mostly the cluster's state. At Go's default of 100, BenchmarkRatioMemory passes its limit of 230 MiB.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}

@@ -1,8 +1,10 @@
 package object
 
 import (
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -116,7 +118,7 @@ type wireContainerStatus struct {
 	Resources *wireRequirements `json:"resources"`
 }
 
-// requests hands RequestsOf the little that it reads. A container that asks for nothing changes no sum.
+// requests hands RequestsOf the little that it reads. A container that asks for nothing changes no sum, nor does the status of one that has what it asks for.
 func (w *wirePod) requests() corev1.ResourceList {
 	containers := func(all []wireContainer) (asking []corev1.Container) {
 		for _, c := range all {
@@ -128,7 +130,10 @@ func (w *wirePod) requests() corev1.ResourceList {
 	}
 	statuses := func(all []wireContainerStatus) (running []corev1.ContainerStatus) {
 		for _, s := range all {
-			if s.Resources != nil && len(s.Resources.Requests) > 0 {
+			isAsAsked := func(c wireContainer) bool {
+				return c.Name == s.Name && maps.Equal(c.Resources.Requests, s.Resources.Requests) && maps.Equal(c.Resources.Requests, s.Allocated)
+			}
+			if s.Resources != nil && len(s.Resources.Requests) > 0 && !slices.ContainsFunc(w.Spec.Containers, isAsAsked) {
 				running = append(running, corev1.ContainerStatus{
 					Name: s.Name, AllocatedResources: s.Allocated.list(), Resources: &corev1.ResourceRequirements{Requests: s.Resources.Requests.list()},
 				})
