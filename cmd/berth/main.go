@@ -23,7 +23,7 @@ var errFound = errors.New("found a difference or a problem")
 func main() {
 	// The heap is mostly the cluster's state. At Go's default of 100, BenchmarkRatioMemory passes its limit of 230 MiB.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(25)
 	}
 	err := commandFor(os.Args).ExecuteContext(signals.NewContext())
 	if errors.Is(err, errFound) {
