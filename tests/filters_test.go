@@ -234,9 +234,9 @@ func TestCommandsMatchTheScheduler(t *testing.T) {
 	c.Schedule(Scheduler{QPS: 1000, Config: Run(t, "scheduler-config", "--url", b.URL).Expect(t, 0).Stdout + "\npodMaxBackoffSeconds: 1\n"})
 	c.Provision(Provisioning{})
 	bound, after, tally := waitUntilQuiet(t, c), read(), map[string]int{}
-	// berth leaves network storage to Kubernetes, and no count covers quotas. Neither is a rule of kube-scheduler's.
+	// berth leaves network storage to Kubernetes, no count covers quotas, and attaching comes after binding. None is a rule of kube-scheduler's.
 	isUnchecked := func(what string) bool {
-		return !strings.Contains(what, "leaves to Kubernetes") && !strings.Contains(what, "ResourceQuotas")
+		return !strings.Contains(what, "leaves to Kubernetes") && !strings.Contains(what, "ResourceQuotas") && !strings.Contains(what, "can be attached")
 	}
 	counts := map[group]*inspect.FitReport{}
 	var replicas []Pod
