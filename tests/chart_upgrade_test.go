@@ -84,14 +84,17 @@ func TestChartUpgradeStrandsNoArrivingPod(t *testing.T) {
 		}
 	})
 	c.WaitPlaced("app-storage", 3)
+	// As docs/install.md says: 0.2.0 can drop a call as it stops, so its replicas stay until the scheduler has a relay.
+	c.Kubectl("rollout", "pause", "deployment/berth", "--namespace=berth-system").Expect(t, 0)
 	paused.Lock()
 	c.Helm(chartArgs("upgrade", "--reset-then-reuse-values")...).Expect(t, 0, "Up to 0.2.0 the default was routing.pods=needed")
 	release.ConnectWebhook()
 	release.WaitRouting()
 	paused.Unlock()
-	// The new replicas route jobs to a profile that the old scheduler lacks.
+	release.RollSchedulers()
+	c.Kubectl("rollout", "resume", "deployment/berth", "--namespace=berth-system").Expect(t, 0, "resumed")
 	release.PreStop = 5 * time.Second
-	release.Roll()
+	release.RollReplicas()
 	close(rolled)
 	arriving.Wait()
 	c.WaitPlaced("app", 3*made)
