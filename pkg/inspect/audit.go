@@ -34,8 +34,7 @@ type AuditReport struct {
 	// Values is YAML for the chart. It is empty if there is nothing for berth to do.
 	Values string `json:"values"`
 
-	// harmed is set if the cluster has a fault now.
-	all, harmed bool
+	all bool
 }
 
 type finding struct {
@@ -198,10 +197,13 @@ func (a *audit) noteWedged(pod *object.Pod) bool {
 	for _, need := range a.view.DiskDemand(pod).Needs {
 		var unmade uint64
 		for _, claim := range need.Claims {
+			if claim.HasOffers() {
+				continue
+			}
 			// For a driver in doubt, only what Kubernetes itself would refuse is sure.
-			if class, _ := a.view.ClassOf(claim.StorageClass); !claim.HasOffers() && (class.Guessed || class.Several) {
+			if class, _ := a.view.ClassOf(claim.StorageClass); class.Guessed || class.Several {
 				unmade = max(unmade, claim.Bytes)
-			} else if !claim.HasOffers() {
+			} else {
 				unmade = placement.Add(unmade, claim.Bytes)
 			}
 		}

@@ -103,9 +103,9 @@ func (a *audit) conclude() {
 			seen = append(seen, text.Count(len(kind.found), kind.noun)+kind.rest)
 		}
 	}
-	r.Helps, r.harmed = len(seen)+a.atRisk > 0, len(seen) > 0
+	r.Helps = !r.OK() || a.atRisk > 0
 	switch hasUse := r.Jobs > 0 || slices.ContainsFunc(r.Classes, func(c localClass) bool { return c.Support != leftToOthers }); {
-	case r.harmed:
+	case !r.OK():
 		r.Verdict, r.Values = "berth is made to prevent what this cluster has now: "+strings.Join(seen, ", ")+".", a.values()
 	case r.Helps:
 		r.Verdict, r.Values = "berth would keep "+text.Count(a.atRisk, "Pending pod")+" from being wedged, whose claims fit a node one by one but not together.", a.values()
@@ -177,7 +177,7 @@ func (a *audit) values() string {
 }
 
 // OK is false if the cluster has a fault that berth is made to prevent.
-func (r *AuditReport) OK() bool { return !r.harmed }
+func (r *AuditReport) OK() bool { return len(r.Wedged)+len(r.OverPromised)+len(r.JobsAway) == 0 }
 
 // Print writes the report for people.
 func (r *AuditReport) Print(w io.Writer) error {

@@ -36,13 +36,13 @@ func (r *round) templatesOf(m *member) []template {
 	if s.templates != nil {
 		return s.templates
 	}
+	var oneOfEach amounts.List
+	for _, name := range s.others {
+		oneOfEach = append(oneOfEach, object.Amount{Name: name, Value: 1})
+	}
 	var candidates []template
 	for id := range s.usable.All() {
-		node := r.nodes[id].Object
-		if !slices.ContainsFunc(s.others, func(name corev1.ResourceName) bool {
-			amount, known := amounts.Allocatable(node, name)
-			return known && amount == 0
-		}) {
+		if node := r.nodes[id].Object; holds(node, oneOfEach) {
 			candidates = append(candidates, template{node: node, like: id})
 		}
 	}
@@ -54,10 +54,13 @@ func (r *round) templatesOf(m *member) []template {
 
 // isKeptOffItsPool reports whether the nodes that the pod selects have a taint of their pool's, which a new one would have too.
 func (r *round) isKeptOffItsPool(m *member) bool {
+	if len(m.shape.selectors)+len(m.newLabels) == 0 {
+		return false
+	}
 	isSelected := meeting(m.newLabels)
 	for id := range m.shape.matching.All() {
 		node := r.nodes[id].Object
-		if len(m.shape.selectors)+len(m.newLabels) > 0 && !m.shape.usable.Has(id) && isSelected(node) && !r.isNew(r.nodes[id], m.Patience) &&
+		if !m.shape.usable.Has(id) && isSelected(node) && !r.isNew(r.nodes[id], m.Patience) &&
 			slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return !strings.HasPrefix(t.Key, "node.kubernetes.io/") }) {
 			return true
 		}
