@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,7 +88,7 @@ func (r *Release) RollReplicas() {
 	}
 }
 
-// RollSchedulers starts the second scheduler's new pods, and then stops the old ones.
+// RollSchedulers starts the second scheduler's new pods, stops the old ones, and waits until a new one leads.
 func (r *Release) RollSchedulers() {
 	r.c.T.Helper()
 	old := slices.Clone(r.Schedulers)
@@ -95,15 +96,34 @@ func (r *Release) RollSchedulers() {
 		old = append(old, relay.Process)
 	}
 	r.Schedulers, r.Relays = nil, nil
+	var lease string
 	for _, w := range r.workloads("deployments", "berth-scheduler") {
 		for range w.replicas() {
 			r.addScheduler(w.Spec.Template.Spec)
 		}
+		lease = w.Metadata.Name
 	}
 	terminate(old...)
-	if r.routes {
-		r.WaitRouting()
+	if !r.routes {
+		return
 	}
+	if len(old) > 0 {
+		r.waitRenewal(lease)
+	}
+	r.WaitRouting()
+}
+
+// waitRenewal waits until the Lease has a holder that has had it for a while.
+// Replicas of 0.2.0 stop routing a moment after the Lease is released, so to ask them earlier proves nothing.
+func (r *Release) waitRenewal(name string) {
+	r.c.T.Helper()
+	Eventually(r.c.T, func() error {
+		lease, err := r.c.Client.CoordinationV1().Leases(r.namespace).Get(r.c.T.Context(), name, metav1.GetOptions{})
+		if err == nil && (*cmp.Or(lease.Spec.HolderIdentity, new("")) == "" || lease.Spec.RenewTime.Sub(lease.Spec.AcquireTime.Time) < time.Second) {
+			err = errors.New("no new scheduler has renewed the Lease")
+		}
+		return err
+	})
 }
 
 func (r *Release) berths() workload {
