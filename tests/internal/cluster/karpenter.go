@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -68,6 +69,8 @@ type fleet struct {
 	came, went map[string][]string
 	// placeholders has every one that there has been.
 	placeholders []*corev1.Pod
+	// lives has how long each one lasted that has been deleted.
+	lives map[*corev1.Pod]time.Duration
 }
 
 // StartKarpenter waits until each pool that is not Empty has a node, on which a pod of 1 CPU runs. Add the classes first.
@@ -105,7 +108,7 @@ spec:
 	}
 	c.Apply(manifests)
 
-	k := &Karpenter{c, &fleet{came: map[string][]string{}, went: map[string][]string{}}}
+	k := &Karpenter{c, &fleet{came: map[string][]string{}, went: map[string][]string{}, lives: map[*corev1.Pod]time.Duration{}}}
 	for _, pool := range pools {
 		if pool.Empty {
 			k.came[pool.Name] = []string{""}
@@ -118,11 +121,20 @@ spec:
 		},
 		UpdateFunc: func(_, object any) { k.noteLeaving(object.(*corev1.Node)) },
 	})
-	k.watch(coreinformers.NewPodInformer(c.Client, PlaceholderNamespace, 0, nil), cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		k.placeholders = append(k.placeholders, object.(*corev1.Pod))
-	}})
+	k.watch(coreinformers.NewPodInformer(c.Client, PlaceholderNamespace, 0, nil), cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			k.placeholders = append(k.placeholders, object.(*corev1.Pod))
+		},
+		DeleteFunc: func(object any) {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			if pod, ok := object.(*corev1.Pod); ok {
+				k.lives[pod] = time.Since(pod.CreationTimestamp.Time)
+			}
+		},
+	})
 	Spawn(c.T, []string{"KUBECONFIG=" + c.Kubeconfig}, files.program, "--disable-leader-election", "--disable-cluster-state-observability")
 
 	started := slices.DeleteFunc(slices.Clone(pools), func(pool NodePool) bool { return pool.Empty })
@@ -206,6 +218,13 @@ func (k *Karpenter) EveryPlaceholder() []*corev1.Pod {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return slices.Clone(k.placeholders)
+}
+
+// PlaceholderLives is how long each deleted placeholder lasted.
+func (k *Karpenter) PlaceholderLives() map[*corev1.Pod]time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return maps.Clone(k.lives)
 }
 
 // Beside runs subtests all at once, whatever -parallel allows. They must keep to pools and pod names of their own.
