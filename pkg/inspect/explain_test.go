@@ -194,3 +194,10 @@ func TestExplainAsksForAKindThatItNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainGivesEachCommandOnce(t *testing.T) {
+	words := expectWords(t, explainDB(t, scene{claimOf("data", "ssd", 50, sentTo("b")), nodeWith("b", 10, "unschedulable: true")}))
+	if strings.Count(words, "selected-node-") != 1 {
+		t.Error(words)
+	}
+}

@@ -110,11 +110,15 @@ func diskRemedy(disk *engine.Rejection, node string) string {
 	}
 }
 
+func chooseAgain(claim *object.Claim) string {
+	return "To let kube-scheduler choose another node for a claim that has no volume yet: " + unselect(claim)
+}
+
 // untie is the ways to free the pod from its claims' nodes that cost no data.
 func (t *trial) untie() (steps []string) {
 	for _, tie := range t.ties {
 		if tie.volume == nil {
-			steps = append(steps, "To let kube-scheduler choose another node for a claim that has no volume yet: "+unselect(tie.claim))
+			steps = append(steps, chooseAgain(tie.claim))
 		} else if class := t.known.Classes[state.Named(tie.volume.Class)]; class != nil && !class.WaitForFirstConsumer {
 			steps = append(steps, "The volume's node was chosen without regard to the pod, because StorageClass "+class.Name+
 				" has volumeBindingMode Immediate. Use one with WaitForFirstConsumer for later claims.")

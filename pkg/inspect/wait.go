@@ -93,7 +93,7 @@ func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 func (t *trial) stalledClaim(claim *object.Claim, x engine.Explanation, bypasses bool) []problem {
 	age, disk := waited(claim.Created, t.pod.Details().Created), t.Engine.DiskOf(&claim.ClaimSpec)
 	free, known := freeFor(claim, x)
-	retry := "To let kube-scheduler choose again: " + unselect(claim)
+	retry := chooseAgain(claim)
 	// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
 	if known && free < disk.Bytes && (bypasses || t.isStuck(age)) {
 		p := problem{Remedy: []string{retry}, Cause: fmt.Sprintf("claim %s needs %s, but was sent to %s, which has %s free",
