@@ -77,7 +77,7 @@ func TestDoctorFindsPlantedFaults(t *testing.T) {
 
 	// topolvm/topolvm#1101
 	c.Kubectl("annotate", "node/a", "--overwrite", "capacity.topolvm.io/ssd=18446744073709551000", "capacity.topolvm.io/hdd=plenty").Expect(t, 0)
-	doctor(everyPod, nil).Expect(t, 1, "absurd figures let every pod pass: a (16Ei of ssd)", "are not sizes: a (hdd)")
+	doctor(everyPod, nil).Expect(t, 1, "absurd free space lets every pod pass: a (16Ei of ssd)", "are not sizes: a (hdd)")
 	c.Kubectl("annotate", "nodes", "--all", "capacity.topolvm.io/ssd-", "capacity.topolvm.io/hdd-", "capacity.topolvm.cybozu.com/ssd=1").Expect(t, 0)
 	doctor(everyPod, nil).Expect(t, 1, "nodes use the legacy prefix", "Set USE_LEGACY=true")
 	doctor("kind: Pod", nil).Expect(t, 2, "is not a KubeSchedulerConfiguration")

@@ -70,7 +70,7 @@ func (e *examination) checkFigures() {
 		}
 	}
 	if len(absurd) > 0 {
-		e.found("figures", problem, "absurd figures let every pod pass: "+text.Some(absurd),
+		e.found("figures", problem, "absurd free space lets every pod pass: "+text.Some(absurd),
 			"An overfull thin pool publishes this. Free or extend the pool, and cordon the node until then.")
 	}
 	if len(unreadable) > 0 {
