@@ -8,10 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/engine"
-
 	"github.com/cloudevents/sdk-go/v2/event"
 
+	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/informer"
 	"github.com/berth/berth/pkg/settings"

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/object"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
+	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/settings"
 )
 

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/pace"
-
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/extender"
 )

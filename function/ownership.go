@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/pace"
-
 	"github.com/berth/berth/pkg/events"
 )
 

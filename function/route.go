@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/pace"
-	"github.com/berth/berth/pkg/engine"
-
 	"github.com/berth/berth/pkg/admission"
+	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/placement"
 )
 

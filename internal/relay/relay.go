@@ -15,13 +15,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/berth/berth/pkg/object"
-
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/extender"
+	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 

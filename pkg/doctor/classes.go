@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 )
 

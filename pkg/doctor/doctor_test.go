@@ -10,10 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	configv1 "k8s.io/kube-scheduler/config/v1"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/placement"

@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/internal/installed"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/text"
+	"github.com/berth/berth/pkg/internal/installed"
 	"github.com/berth/berth/pkg/internal/schedulerfile"
 )
 

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth/berth/pkg/internal/state"
-	"github.com/berth/berth/pkg/internal/whatif"
-	"github.com/berth/berth/pkg/placement"
-
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
 )
 
 // storage is an examination of the cluster's classes, claims and volumes, which needs no installation.

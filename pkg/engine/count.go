@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/object"
 )
 

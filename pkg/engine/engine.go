@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/berth/berth/pkg/internal/amounts"
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-	"github.com/berth/berth/pkg/placement"
-
 	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
 )
 
 // An Explanation is a pod's predicate and prioritize over all nodes, with the working shown.

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/placement"
 )
 
@@ -74,7 +73,7 @@ func filter(v *whatif.View, d *whatif.Demand, o offer, holds whatif.Holds) filte
 		node := o.node(i)
 		fault := whatif.Fault{Reason: placement.AwayFromRunner}
 		if !result.goesHome || node.ID == d.Kept.Home.ID {
-			fault = v.Check(d, &node, holds)
+			fault = v.Check(d, node, holds)
 		}
 		switch fault.Reason {
 		case placement.Fits:
@@ -84,11 +83,11 @@ func filter(v *whatif.View, d *whatif.Demand, o offer, holds whatif.Holds) filte
 			}
 			continue
 		case placement.Refused:
-			if at := v.RefusedAt(d, &node); result.refused == nil || at.Before(result.refused.at) {
+			if at := v.RefusedAt(d, node); result.refused == nil || at.Before(result.refused.at) {
 				result.refused = &refusedNode{i, node.ID, at}
 			}
 		case placement.Promised, placement.ComputePromised:
-			if v.Check(d, &node, whatif.WithoutHolds).Reason == placement.Fits {
+			if v.Check(d, node, whatif.WithoutHolds).Reason == placement.Fits {
 				result.contested.Add(node.ID)
 			}
 		default:
@@ -123,5 +122,5 @@ func canGoHome(v *whatif.View, d *whatif.Demand, o offer) bool {
 		return false
 	}
 	i := slices.Index(o.ids, d.Kept.Home.ID)
-	return i >= 0 && v.Check(d, new(o.node(i)), whatif.WithHolds).Reason == placement.Fits
+	return i >= 0 && v.Check(d, o.node(i), whatif.WithHolds).Reason == placement.Fits
 }

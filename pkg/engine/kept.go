@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/berth/berth/pkg/internal/amounts"
-
 	"github.com/berth/berth/pkg/object"
 )
 

@@ -9,7 +9,8 @@ import (
 // An offer is the nodes of a request, with their ids.
 type offer struct {
 	Request
-	ids []int
+	ids     []int
+	current whatif.Node
 }
 
 // lookUp finds no node if the snapshot is not to be trusted. The offer is good until the next call.
@@ -22,14 +23,16 @@ func (e *Engine) lookUp(req Request) offer {
 		}
 		e.offered = append(e.offered, id)
 	}
-	return offer{req, e.offered}
+	return offer{Request: req, ids: e.offered}
 }
 
-func (o *offer) node(i int) whatif.Node {
+// node is good until the next call. To build one for each node would cost a tenth of a request's time.
+func (o *offer) node(i int) *whatif.Node {
+	o.current.ID, o.current.Name = o.ids[i], o.Nodes[i].Name
 	if o.Whole {
-		return whatif.Node{ID: o.ids[i], Name: o.Nodes[i].Name, Stated: (*wholeNode)(&o.Nodes[i])}
+		o.current.Stated = (*wholeNode)(&o.Nodes[i])
 	}
-	return whatif.Node{ID: o.ids[i], Name: o.Nodes[i].Name}
+	return &o.current
 }
 
 // A wholeNode is a whatif.Stated.

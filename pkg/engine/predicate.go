@@ -4,10 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

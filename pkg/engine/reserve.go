@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/filters"
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/engine/internal/growth"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

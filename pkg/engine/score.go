@@ -27,13 +27,13 @@ func (e *Engine) score(req Request) []uint8 {
 		if scale.Scoring == placement.Spread || scale.Scoring == placement.Binpack {
 			scale.Least = math.MaxUint64
 			for i := range req.Nodes {
-				if room := v.Room(d, need, new(o.node(i))); room.State == placement.Known {
+				if room := v.Room(d, need, o.node(i)); room.State == placement.Known {
 					scale.Least, scale.Most = min(scale.Least, room.Bytes), max(scale.Most, room.Bytes)
 				}
 			}
 		}
 		for i := range req.Nodes {
-			switch room := v.Room(d, need, new(o.node(i))); room.State {
+			switch room := v.Room(d, need, o.node(i)); room.State {
 			case placement.Known:
 				scores[i] = min(scores[i], scale.Score(room.Bytes))
 			case placement.Unreadable:

@@ -3,13 +3,11 @@ package engine
 import (
 	"math/bits"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/state"
-	"github.com/berth/berth/pkg/placement"
-
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
 )
 
 const (

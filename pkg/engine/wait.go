@@ -5,14 +5,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -6,9 +6,8 @@ import (
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
-	"github.com/berth/berth/pkg/placement"
-
 	"github.com/berth/berth/pkg/object"
+	"github.com/berth/berth/pkg/placement"
 )
 
 // A cause is a reason to have kube-scheduler retry its pending pods. This is the whole list.

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/internal/kube"
-	"github.com/berth/berth/pkg/internal/state"
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/agnivade/levenshtein"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/drivers"
+	"github.com/berth/berth/pkg/internal/kube"
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

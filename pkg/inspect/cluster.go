@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/installed"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -20,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/informer"
+	"github.com/berth/berth/pkg/internal/installed"
 	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"

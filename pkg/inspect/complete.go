@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/text"
-
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/settings"

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/pkg/internal/state"
-
 	"github.com/berth/berth/pkg/object"
 )
 

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

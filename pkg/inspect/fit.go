@@ -10,11 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/pkg/internal/filters"
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

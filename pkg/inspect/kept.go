@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/internal/amounts"
-
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/berth/berth/pkg/internal/state"
-	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/internal/drivers"
+	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -8,13 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/state"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"regexp"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/go-json-experiment/json/jsontext"
+	"sigs.k8s.io/yaml"
 )
 
 // maxYAMLBytes bounds what is parsed at once. The parser takes many times its input in memory.

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth/berth/pkg/placement"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // JobRequestsAnnotation is where a runner pod says what its job will request.

@@ -15,14 +15,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-faster/jx"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
-
-	"github.com/go-faster/jx"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An Object is one of the pointer types of this package.

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/drivers"
-
 	"go.uber.org/zap/zapcore"
 
+	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/placement"
 )
 

@@ -13,11 +13,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/berth/berth/pkg/internal/drivers"
-
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

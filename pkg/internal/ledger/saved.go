@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/internal/amounts"
-
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 )

@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/drivers"
-
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/berth/berth/pkg/internal/amounts"
-
 	"github.com/berth/berth/pkg/object"
 )
 

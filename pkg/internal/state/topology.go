@@ -5,12 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/berth/berth/pkg/internal/filters"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 )
 

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/drivers"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/pkg/internal/amounts"
+	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"

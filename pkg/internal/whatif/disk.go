@@ -117,8 +117,8 @@ func (v *View) RoomToGrow(pool state.Pool, id int) (bytes uint64, published bool
 	return placement.Sub(a.Figure.Bytes, placement.Add(a.Reserved, a.Held)), true
 }
 
-// checkDisks is the first lasting fault among the pod's needs, or else the first temporary one.
-func (v *View) checkDisks(d *Demand, n *Node, holds Holds) (first Fault) {
+// checkDisks sets a zero Fault to the first lasting one among the pod's needs, or else to the first temporary one.
+func (v *View) checkDisks(d *Demand, n *Node, holds Holds, first *Fault) {
 	v.matchExisting(d, n.ID)
 	for _, need := range v.needsOn(d, n) {
 		reason, size := v.checkDisk(d, need, n, holds)
@@ -132,14 +132,14 @@ func (v *View) checkDisks(d *Demand, n *Node, holds Holds) (first Fault) {
 		}
 		switch fault := (Fault{Reason: reason, Class: need.Class, Bytes: size}); {
 		case !reason.Temporary():
-			return fault
+			*first = fault
+			return
 		case n.ID == state.Unknown:
-			first = Fault{Reason: reason}
+			*first = Fault{Reason: reason}
 		case first.Reason == placement.Fits:
-			first = fault
+			*first = fault
 		}
 	}
-	return first
 }
 
 func (v *View) account(need *Need, id int) *ledger.Account {

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/pkg/object"
-
 	"github.com/berth/berth/pkg/internal/ledger"
+	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
 

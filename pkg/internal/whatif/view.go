@@ -108,11 +108,11 @@ func (f Fault) IsAboutKeptRoom() bool {
 
 // Check applies berth's own rules, and allocates nothing. It prefers a lasting
 // fault to a temporary one, which would have the pod retried in vain.
-func (v *View) Check(d *Demand, n *Node, holds Holds) Fault {
+func (v *View) Check(d *Demand, n *Node, holds Holds) (fault Fault) {
 	if d.Obstacle.Reason != placement.Fits {
 		return d.Obstacle
 	}
-	fault := v.checkDisks(d, n, holds)
+	v.checkDisks(d, n, holds, &fault)
 	if d.Kept != nil && (fault.Reason == placement.Fits || fault.Reason.Temporary()) {
 		reason := v.checkKept(d, n.ID, holds)
 		if reason != placement.Fits && (fault.Reason == placement.Fits || !reason.Temporary()) {

@@ -8,13 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/pkg/internal/amounts"
-	"github.com/berth/berth/pkg/internal/state"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/pkg/internal/amounts"
+	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/placement"
 )
 

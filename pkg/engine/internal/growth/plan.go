@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
-
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
