@@ -16,7 +16,7 @@ import (
 func (s *service) observeCapacity(in *instruments) {
 	var (
 		free    = in.gauge("berth.free", "By", "Room for new claims on all nodes together.")
-		largest = in.gauge("berth.largest_free", "By", "Room on the roomiest node.")
+		largest = in.gauge("berth.largest_free", "By", "The largest volume that some node still has room for.")
 		pods    = in.gauge("berth.waiting.pods", "", "Pending pods that still need local disk.")
 		age     = in.gauge("berth.waiting.age", "s", "The age of the oldest of those pods.")
 	)
@@ -26,8 +26,8 @@ func (s *service) observeCapacity(in *instruments) {
 		}
 		sums, maxima := map[string]uint64{}, map[string]uint64{}
 		for _, room := range s.engine.Rooms() {
-			left := placement.Sub(room.Figure.Bytes, room.Promised())
-			sums[room.Class], maxima[room.Class] = placement.Add(sums[room.Class], left), max(maxima[room.Class], left)
+			sums[room.Class] = placement.Add(sums[room.Class], room.Left())
+			maxima[room.Class] = max(maxima[room.Class], room.Largest())
 		}
 		type queue struct{ class, reason string }
 		counts, ages := map[queue]int{}, map[queue]time.Duration{}

@@ -82,7 +82,7 @@ func (c *Cluster) printBurst(p *text.Printer) {
 	var rows [][]string
 	var overWithout, overWith int
 	for _, room := range c.Engine.Rooms() {
-		fits := int(placement.Sub(room.Figure.Bytes, room.Promised()) / burstSize)
+		fits := int(room.Left() / burstSize)
 		overWithout, overWith = overWithout+max(0, without[room.Node]-fits), overWith+max(0, with[room.Node]-fits)
 		rows = append(rows, []string{room.Node, strconv.Itoa(fits), strconv.Itoa(without[room.Node]), strconv.Itoa(with[room.Node])})
 	}

@@ -121,3 +121,15 @@ func TestClassThatDoesNotExistIsNamed(t *testing.T) {
 		t.Errorf("the warnings are %q", c.Warnings)
 	}
 }
+
+func TestRoomIsWhatNewClaimsCanHave(t *testing.T) {
+	s := publishing("local.csi.openebs.io", "volgroup: vg", 100, 100)
+	s[3] = strings.Replace(s[3], "capacity:", "maximumVolumeSize: 30Gi, capacity:", 1)
+	c := s.openWith(t, Options{}, map[string]string{"BERTH_HEADROOM": "lvm:20%"})
+	expectWords(t, c.Nodes(false), "160Gi of room, 0 set aside, 40Gi of headroom", "a 100Gi 0 80Gi")
+	for i, room := range c.Engine.Rooms()[:2] {
+		if want := []uint64{30 << 30, 80 << 30}[i]; room.Largest() != want {
+			t.Errorf("the largest volume on %s is %d, want %d", room.Node, room.Largest(), want)
+		}
+	}
+}

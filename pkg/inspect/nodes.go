@@ -48,10 +48,16 @@ type nodeRoom struct {
 	Node     string `json:"node"`
 	Figure   uint64 `json:"figure"`
 	Promised uint64 `json:"promised"`
+	Headroom uint64 `json:"headroom,omitempty"`
 	Room     uint64 `json:"room"`
-	Score    uint8  `json:"score"`
-	Problem  string `json:"problem,omitempty"`
+	// Largest is the most of that which one volume can have.
+	Largest uint64 `json:"largest"`
+	Score   uint8  `json:"score"`
+	Problem string `json:"problem,omitempty"`
 }
+
+// scored is what the extender scores a node by, which includes the headroom.
+func (n nodeRoom) scored() uint64 { return placement.Sub(n.Figure, n.Promised) }
 
 // Nodes reports the room on each node. all keeps Print from shortening long lists.
 func (c *Cluster) Nodes(all bool) *NodesReport {
@@ -82,9 +88,9 @@ func reportClass(rooms []engine.Room) classReport {
 	class := classReport{Class: rooms[0].Class, Scoring: scale.Scoring, Divisor: scale.Divisor}
 	for _, room := range rooms {
 		node := nodeRoom{Node: room.Node, Figure: room.Figure.Bytes, Promised: room.Promised(), Problem: problemOf(room.Figure)}
-		node.Room = placement.Sub(node.Figure, node.Promised)
+		node.Headroom, node.Room, node.Largest = room.Headroom, room.Left(), room.Largest()
 		if room.Figure.State == placement.Known {
-			scale.Least, scale.Most = min(scale.Least, node.Room), max(scale.Most, node.Room)
+			scale.Least, scale.Most = min(scale.Least, node.scored()), max(scale.Most, node.scored())
 		}
 		class.Nodes = append(class.Nodes, node)
 	}
@@ -92,10 +98,10 @@ func reportClass(rooms []engine.Room) classReport {
 	for i := range class.Nodes {
 		node := &class.Nodes[i]
 		if rooms[i].Figure.State == placement.Known {
-			node.Score = scale.Score(node.Room)
+			node.Score = scale.Score(node.scored())
 		}
 		if class.Histogram[node.Score]++; node.Problem == "" {
-			most = max(most, node.Room)
+			most = max(most, node.scored())
 		}
 	}
 	if exact := float64(most>>30) / (1 << placement.MaxScore); exact > 0 {
@@ -149,7 +155,7 @@ func (r *NodesReport) Print(w io.Writer) error {
 
 func (c classReport) printRooms(p *text.Printer, all bool) {
 	var sound, faulty []nodeRoom
-	var room, promised, largest uint64
+	var room, promised, headroom, largest uint64
 	for _, n := range c.Nodes {
 		if n.Problem != "" {
 			faulty = append(faulty, n)
@@ -157,9 +163,14 @@ func (c classReport) printRooms(p *text.Printer, all bool) {
 		}
 		sound = append(sound, n)
 		room, promised, largest = placement.Add(room, n.Room), placement.Add(promised, n.Promised), max(largest, n.Figure)
+		headroom = placement.Add(headroom, n.Headroom)
 	}
-	p.Line(0, text.Bold, fmt.Sprintf("%s: %s, %s of room, %s set aside",
-		c.Class, text.Count(len(c.Nodes), "node"), placement.FormatSize(room), placement.FormatSize(promised)))
+	title := fmt.Sprintf("%s: %s, %s of room, %s set aside",
+		c.Class, text.Count(len(c.Nodes), "node"), placement.FormatSize(room), placement.FormatSize(promised))
+	if headroom > 0 {
+		title += ", " + placement.FormatSize(headroom) + " of headroom"
+	}
+	p.Line(0, text.Bold, title)
 
 	slices.SortStableFunc(sound, func(a, b nodeRoom) int { return cmp.Compare(b.Room, a.Room) })
 	var rows [][]string
