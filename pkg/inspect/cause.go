@@ -80,7 +80,7 @@ func (t *trial) diagnose(verdicts []nodeVerdict) problem {
 		p.Cause = fmt.Sprintf("the %d nodes with disk for it are ruled out (%s)", len(withDisk), tally(withDisk))
 	}
 	p.Remedy = append(t.remedies(slices.Concat(withDisk, reachable)), t.untie()...)
-	if len(reachable) == 0 {
+	if len(reachable) == 0 && !slices.ContainsFunc(t.ties, func(tie tie) bool { return tie.volume == nil }) {
 		p.Remedy = append(p.Remedy, "Make room on the node of one claim, and copy the data of the others to new claims there.")
 	}
 	return p

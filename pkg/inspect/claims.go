@@ -188,7 +188,7 @@ func (t *trial) readUnbound(claim *object.Claim, name string) error {
 		return cmp.Or(t.readSource(claim, disk.Counted), t.readWanted(claim, name, class, disk.Counted))
 	case t.node(claim.SelectedNode) == nil:
 		t.refuse(fmt.Sprintf("%s was sent to node %s, which no longer exists", name, claim.SelectedNode),
-			"The claim has no volume, so no data is lost. Remove its selected node, and kube-scheduler chooses again: "+unselect(claim))
+			"Claim "+claim.Name+" has no volume, so no data is lost. Remove its selected node, and kube-scheduler chooses again: "+unselect(claim))
 	default:
 		t.tie(claim, nil, []*state.Node{t.node(claim.SelectedNode)}, "is being provisioned on")
 	}

@@ -39,6 +39,10 @@ func isDown(taint string) bool {
 
 func (c cause) isDown() bool { return c.Rule == filters.Taint && isDown(c.subject) }
 
+func (c cause) isFull() bool {
+	return c.Rule == filters.Capacity || c.rejection != nil && c.rejection.Reason == placement.OutOfSpace
+}
+
 func bringBack(node string) string {
 	return "Bring node " + node + " back. It is down or cut off, and no pod can start there until it is: kubectl describe node " + node
 }
@@ -99,6 +103,8 @@ func diskRemedy(disk *engine.Rejection, node string) string {
 		return "If " + node + " should have " + disk.Class + ", check that the CSI driver's node plugin runs there and has that disk."
 	case placement.Headroom:
 		return "Free or add disk of " + disk.Class + " on a node such as " + node + ", or lower the setting headroom, which keeps the rest for volumes that grow."
+	case placement.OverMaximum:
+		return "Split the claim, or add a larger disk: the driver makes no volume so large on " + node + ". berth nodes shows its limit."
 	case placement.AwayFromData:
 		return "A clone or a restore can be made only on the node of its source. Make room there, or copy the data in another way."
 	case placement.NotReady:
@@ -110,15 +116,27 @@ func diskRemedy(disk *engine.Rejection, node string) string {
 	}
 }
 
-func chooseAgain(claim *object.Claim) string {
-	return "To let kube-scheduler choose another node for a claim that has no volume yet: " + unselect(claim)
+// elsewhere is the step that frees a claim from its selected node. There is none if a volume of the pod's lies there.
+func (t *trial) elsewhere(claim *object.Claim) []string {
+	if slices.ContainsFunc(t.ties, func(tie tie) bool { return t.homeOf(tie) == claim.SelectedNode }) {
+		return nil
+	}
+	return []string{"To let kube-scheduler choose another node for claim " + claim.Name + ", which has no volume yet: " + unselect(claim)}
+}
+
+// homeOf is empty unless the tie is a volume on one node's own disk.
+func (t *trial) homeOf(tie tie) string {
+	if tie.volume == nil {
+		return ""
+	}
+	return t.view.Nodes.HomeOf(tie.volume)
 }
 
 // untie is the ways to free the pod from its claims' nodes that cost no data.
 func (t *trial) untie() (steps []string) {
 	for _, tie := range t.ties {
 		if tie.volume == nil {
-			steps = append(steps, chooseAgain(tie.claim))
+			steps = append(steps, t.elsewhere(tie.claim)...)
 		} else if class := t.known.Classes[state.Named(tie.volume.Class)]; class != nil && !class.WaitForFirstConsumer {
 			steps = append(steps, "The volume's node was chosen without regard to the pod, because StorageClass "+class.Name+
 				" has volumeBindingMode Immediate. Use one with WaitForFirstConsumer for later claims.")
@@ -127,22 +145,40 @@ func (t *trial) untie() (steps []string) {
 	return steps
 }
 
-// hopeless lists the claims whose local volumes keep the pod from starting for good: those on a node that is being taken out
-// of service or is down, or on another node than its largest. It lists none unless the pod would start with new ones.
+// hopeless lists the claims whose local volumes keep the pod from starting for good: those on a node that is being taken out of service,
+// is down or lacks the disk for its other claims, or on another node than its largest. It lists none unless the pod would start with new ones.
 func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
-	local := slices.DeleteFunc(slices.Clone(t.ties), func(tie tie) bool { return tie.volume == nil || t.view.Nodes.HomeOf(tie.volume) == "" })
+	local := slices.DeleteFunc(slices.Clone(t.ties), func(tie tie) bool { return t.homeOf(tie) == "" })
 	if len(local) == 0 {
 		return nil
 	}
 	largest := slices.MaxFunc(local, func(a, b tie) int { return cmp.Compare(a.volume.Size, b.volume.Size) })
 	leaving := slices.ContainsFunc(verdicts, func(v nodeVerdict) bool {
-		return hasRule(v.Causes, filters.Cordon) || slices.ContainsFunc(v.Causes, cause.isDown)
+		return hasRule(v.Causes, filters.Cordon) || slices.ContainsFunc(v.Causes, cause.isDown) || slices.ContainsFunc(v.Causes, cause.isFull)
 	})
+	if leaving {
+		return t.ifItHelps(t.localClaims())
+	}
 	for _, tie := range local {
-		if leaving || !slices.Equal(tie.nodes, largest.nodes) {
+		if !slices.Equal(tie.nodes, largest.nodes) {
 			claims = append(claims, tie.claim)
 		}
 	}
+	return t.ifItHelps(claims)
+}
+
+// localClaims lists those that have a volume on a node's own disk, or have been sent to a node for one.
+func (t *trial) localClaims() (claims []*object.Claim) {
+	for _, tie := range t.ties {
+		if tie.volume == nil || t.homeOf(tie) != "" {
+			claims = append(claims, tie.claim)
+		}
+	}
+	return claims
+}
+
+// ifItHelps is nil unless the pod would start with new claims in place of the given ones.
+func (t *trial) ifItHelps(claims []*object.Claim) []*object.Claim {
 	users := t.claimUsers()
 	if slices.ContainsFunc(claims, func(claim *object.Claim) bool { return len(users[claim.Key]) > 1 }) {
 		return nil // Another pod depends on that data.
@@ -164,7 +200,9 @@ func (t *trial) stepsOf(problems []problem) (steps []string) {
 			}
 		}
 		for _, claim := range p.lost {
-			names, losses = append(names, claim.Name), append(losses, t.describeLoss(claim))
+			if !slices.Contains(names, claim.Name) {
+				names, losses = append(names, claim.Name), append(losses, t.describeLoss(claim))
+			}
 		}
 	}
 	if len(names) == 0 {
@@ -178,7 +216,9 @@ func (t *trial) stepsOf(problems []problem) (steps []string) {
 
 func (t *trial) describeLoss(claim *object.Claim) string {
 	volume := t.view.VolumeOf(claim)
-	if volume == nil {
+	if claim.Volume == "" {
+		return "claim " + claim.String() + " (none yet)"
+	} else if volume == nil {
 		return "claim " + claim.String()
 	}
 	loss := fmt.Sprintf("claim %s (%s in volume %s", claim, placement.FormatSize(volume.Size), volume)

@@ -76,3 +76,39 @@ func TestReadWriteOnceClaimInUseElsewhereIsNotChecked(t *testing.T) {
 	c := scene{ssdClass, nodeWith("a", 100), nodeWith("a2", 100), claim, dbPod(podOf{}), podOf{name: "reader", on: "a", claims: []string{"data"}}.String()}
 	explained(t, c.open(t, Options{}), true, "can be attached to another node while pod reader uses it on a")
 }
+
+func TestAWedgedPodIsToldWhatFreesIt(t *testing.T) {
+	wedged := scene{nodeWith("a", 10), nodeWith("b", 100), boundOn("log", "ssd", "host", "a"), dbPod(podOf{claims: []string{"log"}})}
+	for name, more := range map[string]scene{
+		"sent to the full node": {claimOf("data", "ssd", 50, sentTo("a"))},
+		"taken back":            nil,
+		"and cordoned":          {claimOf("data", "ssd", 50, sentTo("a")), nodeWith("a", 10, "unschedulable: true")},
+	} {
+		r := explainDB(t, slices.Concat(wedged, more))
+		words := expectWords(t, r, "Free or add disk", "delete pvc log")
+		if strings.Contains(words, "selected-node-") || strings.Count(words, "delete pvc") != 1 || strings.Contains(words, "pvc log data --wait") != (more != nil) {
+			t.Errorf("%s: %s", name, words)
+		}
+	}
+}
+
+func TestClaimsThatWereSentToOneNodeAreJudgedTogether(t *testing.T) {
+	both := func(more ...string) scene {
+		return scene{
+			nodeWith("a", 60), claimOf("data", "ssd", 50, append(more, sentTo("a"))...), claimOf("log", "ssd", 50, append(more, sentTo("a"))...),
+			dbPod(podOf{claims: []string{"log"}, spec: "schedulerName: berth-scheduler"}),
+		}
+	}
+	expectWords(t, explainDB(t, both()), "Not checked: that a has room", "need 100Gi", "has 60Gi free")
+	old := explainDB(t, both(`creationTimestamp: "2020-01-01T00:00:00Z"`))
+	if words := expectWords(t, old, "need 100Gi", "has 60Gi free"); len(old.Problems) != 1 || strings.Contains(words, "seems stuck") {
+		t.Error(words)
+	}
+}
+
+func TestAClaimWithoutAVolumeHasNoDataToCopy(t *testing.T) {
+	r := explainDB(t, scene{nodeWith("b", 100), boundOn("log", "ssd", "host", "b"), claimOf("data", "ssd", 50, sentTo("a")), dbPod(podOf{claims: []string{"log"}})})
+	if words := expectWords(t, r, "selected-node-"); strings.Contains(words, "copy the data") || strings.Contains(words, "delete pvc") {
+		t.Error(words)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/berth/berth/internal/relay"
+	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -80,45 +81,82 @@ func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 		stalls = stall(fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
 			"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor)
 	}
+	return append(stalls, t.stalledClaims(x, bypasses)...)
+}
+
+// stalledClaims judges the claims that have been sent to a node. Nothing records when, so their age and the pod's stand in.
+func (t *trial) stalledClaims(x engine.Explanation, bypasses bool) (stalls []problem) {
+	judged := map[*object.Claim]bool{}
 	for _, tie := range t.ties {
-		if tie.volume == nil {
-			stalls = append(stalls, t.stalledClaim(tie.claim, x, bypasses)...)
+		claim := tie.claim
+		if tie.volume != nil || judged[claim] {
+			continue
+		}
+		age := waited(claim.Created, t.pod.Details().Created)
+		together, shortage := t.shortage(claim, x)
+		switch {
+		// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
+		case shortage != "" && !bypasses && !t.isStuck(age):
+			t.skip("that " + claim.SelectedNode + " has room: " + shortage + ", though a volume that is being made may be part of the difference")
+		case shortage != "":
+			stalls = append(stalls, t.overSent(together, shortage, bypasses))
+			for _, other := range together {
+				judged[other] = true
+			}
+		case t.isStuck(age):
+			provisioner := t.known.Classes[state.Named(t.Engine.DiskOf(&claim.ClaimSpec).StorageClass)].Provisioner
+			read := "Read the claim's events, and the logs of the driver's controller and of its node plugin on " + claim.SelectedNode + ": " + kubectl("describe", "pvc", claim.Key)
+			stalls = append(stalls, problem{
+				Cause:  fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age)),
+				Remedy: append([]string{read}, t.elsewhere(claim)...),
+			})
 		}
 	}
 	return stalls
 }
 
-// stalledClaim judges a claim that has been sent to a node. Nothing records when, so its age and the pod's stand in.
-func (t *trial) stalledClaim(claim *object.Claim, x engine.Explanation, bypasses bool) []problem {
-	age, disk := waited(claim.Created, t.pod.Details().Created), t.Engine.DiskOf(&claim.ClaimSpec)
-	free, known := freeFor(claim, x)
-	retry := chooseAgain(claim)
-	// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
-	if known && free < disk.Bytes && (bypasses || t.isStuck(age)) {
-		p := problem{Remedy: []string{retry}, Cause: fmt.Sprintf("claim %s needs %s, but was sent to %s, which has %s free",
-			claim, placement.FormatSize(disk.Bytes), claim.SelectedNode, placement.FormatSize(free))}
-		if bypasses {
-			p.Cause, p.Remedy = p.Cause+", so it seems that berth was never asked", []string{runDoctor, retry}
-		}
-		return []problem{p}
-	}
-	if t.isStuck(age) {
-		provisioner := t.known.Classes[state.Named(disk.StorageClass)].Provisioner
-		return stall(
-			fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age)),
-			"Read the claim's events, and the logs of the driver's controller and of its node plugin on "+claim.SelectedNode+": "+kubectl("describe", "pvc", claim.Key), retry)
-	}
-	return nil
-}
-
-// freeFor is the published free space on a claim's selected node.
-func freeFor(claim *object.Claim, x engine.Explanation) (bytes uint64, known bool) {
+// shortage is empty unless a claim, together with the pod's others that were sent to the same disk, needs more than is published as free there.
+func (t *trial) shortage(claim *object.Claim, x engine.Explanation) (together []*object.Claim, words string) {
 	need := slices.IndexFunc(x.Needs, func(n engine.Need) bool {
 		return slices.ContainsFunc(n.Claims, func(w engine.WantedClaim) bool { return w.Claim == claim.Key })
 	})
 	node := slices.IndexFunc(x.Nodes, func(v engine.NodeVerdict) bool { return v.Node == claim.SelectedNode })
 	if need < 0 || node < 0 {
-		return 0, false
+		return nil, ""
 	}
-	return x.Nodes[node].Rooms[need].Figure.Bytes, true
+	var bytes uint64
+	var names []string
+	for _, wanted := range x.Needs[need].Claims {
+		class, _ := t.view.ClassOf(wanted.StorageClass)
+		// For a driver in doubt, only what Kubernetes itself would refuse is sure.
+		other, addsUp := t.known.Claims[wanted.Claim], !class.Guessed && !class.Several
+		if other == claim || other != nil && other.SelectedNode == claim.SelectedNode && addsUp {
+			together, names, bytes = append(together, other), append(names, other.String()), placement.Add(bytes, wanted.Bytes)
+		}
+	}
+	free, format := x.Nodes[node].Rooms[need].Figure.Bytes, "claim %s needs %s, but was sent to %s, which has %s free"
+	if bytes <= free {
+		return nil, ""
+	}
+	if len(together) > 1 {
+		format = "claims %s need %s, but were sent to %s, which has %s free"
+	}
+	return together, fmt.Sprintf(format, text.Some(names), placement.FormatSize(bytes), claim.SelectedNode, placement.FormatSize(free))
+}
+
+// overSent is the problem of claims that wait on a node which lacks the disk for them.
+func (t *trial) overSent(claims []*object.Claim, shortage string, bypasses bool) problem {
+	p := problem{Cause: shortage}
+	for _, claim := range claims {
+		p.Remedy = append(p.Remedy, t.elsewhere(claim)...)
+	}
+	if p.Remedy == nil {
+		p.Cause += ", where another volume has wedged the pod"
+		p.lost = t.ifItHelps(t.localClaims())
+	}
+	p.Remedy = append(p.Remedy, "Free or add disk on "+claims[0].SelectedNode+". berth usage shows who has the disk.")
+	if bypasses {
+		p.Cause, p.Remedy = p.Cause+", so it seems that berth was never asked", append([]string{runDoctor}, p.Remedy...)
+	}
+	return p
 }
