@@ -87,23 +87,20 @@ type Room struct {
 	Total uint64
 	// Scale is the class's scoring and divisor.
 	Scale placement.Scale
-	// Headroom is the part of the disk that no new claim may take, of whichever StorageClass.
+	// Headroom is the largest among the StorageClasses that share the disk.
 	Headroom uint64
 	// Maxima has the largest volume by StorageClass, where the driver gives one.
 	Maxima map[string]uint64
 }
 
-// Left is what new claims can still have.
+// Left is what new claims can still have, of whichever StorageClass.
 func (r Room) Left() uint64 {
 	return placement.Sub(r.Figure.Bytes, placement.Add(r.Promised(), r.Headroom))
 }
 
 // Largest is the most of that which one volume can have.
 func (r Room) Largest() uint64 {
-	if len(r.Maxima) == 0 {
-		return r.Left()
-	}
-	return min(r.Left(), slices.Max(slices.Collect(maps.Values(r.Maxima))))
+	return slices.Min(slices.AppendSeq([]uint64{r.Left()}, maps.Values(r.Maxima)))
 }
 
 // Promised is the sum of the promises.
@@ -149,7 +146,7 @@ func (e *Engine) Rooms() []Room {
 			scales[row.Pool] = r.scaleOf(row.Pool)
 		}
 		rooms[i] = r.roomOf(row)
-		rooms[i].Scale, rooms[i].Headroom = scales[row.Pool], r.headroomOf(row)
+		rooms[i].Scale = scales[row.Pool]
 	}
 	slices.SortFunc(rooms, func(a, b Room) int { return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Node, b.Node)) })
 	return rooms
@@ -165,7 +162,7 @@ func (r *report) sortHolds() {
 }
 
 func (r *report) roomOf(row ledger.Row) Room {
-	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure, Total: row.Total, Maxima: row.Maxima}
+	room := Room{Node: row.Node, Class: row.Pool.Name, Figure: row.Figure, Total: row.Total, Headroom: r.headroomOf(row), Maxima: row.Maxima}
 	for i := range r.Holds {
 		if h := &r.Holds[i]; h.Nodes.Has(row.ID) && (h.Pool == row.Pool || h.Pool == row.SameAs) {
 			room.Promises = append(room.Promises, Promise{h.Claim, h.Bytes, true})
@@ -178,20 +175,13 @@ func (r *report) roomOf(row ledger.Row) Room {
 	return room
 }
 
-func (r *report) headroomOf(row ledger.Row) uint64 {
-	if len(r.policy.Headroom) == 0 {
-		return 0
-	}
-	var headrooms []uint64
-	for _, class := range r.catalog.Classes {
-		if class.Pool == row.Pool || class.Pool == row.SameAs {
-			headrooms = append(headrooms, class.Headroom.Of(row.Total))
+func (r *report) headroomOf(row ledger.Row) (bytes uint64) {
+	for name := range r.policy.Headroom {
+		if class, has := r.catalog.Classes[name]; has && (class.Pool == row.Pool || class.Pool == row.SameAs) {
+			bytes = max(bytes, class.Headroom.Of(row.Total))
 		}
 	}
-	if headrooms == nil {
-		return 0
-	}
-	return slices.Min(headrooms)
+	return bytes
 }
 
 // scaleOf is the scale of a claim of the pool's first StorageClass.

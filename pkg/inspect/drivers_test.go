@@ -122,14 +122,11 @@ func TestClassThatDoesNotExistIsNamed(t *testing.T) {
 	}
 }
 
-func TestRoomIsWhatNewClaimsCanHave(t *testing.T) {
+func TestRoomIsWhatNewClaimsOfEveryClassCanHave(t *testing.T) {
 	s := publishing("local.csi.openebs.io", "volgroup: vg", 100, 100)
 	s[3] = strings.Replace(s[3], "capacity:", "maximumVolumeSize: 30Gi, capacity:", 1)
+	s = append(s, strings.Replace(s[0], "name: lvm", "name: lenient", 1), claimOf("data", "lvm", 90), dbPod(podOf{}))
 	c := s.openWith(t, Options{}, map[string]string{"BERTH_HEADROOM": "lvm:20%"})
-	expectWords(t, c.Nodes(false), "160Gi of room, 0 set aside, 40Gi of headroom", "a 100Gi 0 80Gi")
-	for i, room := range c.Engine.Rooms()[:2] {
-		if want := []uint64{30 << 30, 80 << 30}[i]; room.Largest() != want {
-			t.Errorf("the largest volume on %s is %d, want %d", room.Node, room.Largest(), want)
-		}
-	}
+	expectWords(t, c.Nodes(false), "160Gi of room, 0 set aside, 40Gi of headroom", "a 100Gi 0 80Gi", "On 1 node, the driver limits one volume to less than the room, such as 30Gi on a.")
+	explained(t, c, false, "b lvm 90Gi 100Gi 0 10Gi", "Split the claim")
 }

@@ -246,6 +246,9 @@ func describeVerdict(verdict engine.NodeVerdict, causes []cause, users map[objec
 			fit.Figure = &room.Figure.Bytes
 		}
 		fit.Shortfall = placement.Sub(fit.Need, placement.Sub(room.Figure.Bytes, fit.Promised))
+		if r := verdict.Rejection; r != nil && r.Reason == placement.Headroom && r.Class == room.Class {
+			fit.Shortfall = placement.Sub(fit.Need, room.Left())
+		}
 		for _, p := range room.Promises {
 			fit.Promises = append(fit.Promises, promise{p.Claim.String(), users[p.Claim], p.Bytes})
 		}

@@ -177,13 +177,17 @@ func (c classReport) printRooms(p *text.Printer, all bool) {
 	for _, n := range sound {
 		rows = append(rows, []string{
 			n.Node, placement.FormatSize(n.Figure), placement.FormatSize(n.Promised), placement.FormatSize(n.Room),
-			strconv.Itoa(int(n.Score)), bar(float64(n.Room), float64(n.Figure-n.Room), float64(largest)),
+			strconv.Itoa(int(n.Score)), bar(float64(n.Room), float64(min(n.Promised, n.Figure)), float64(largest)),
 		})
 	}
 	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
 		rows = slices.Replace(rows, shownNodes/2, shownNodes/2+hidden, []string{fmt.Sprintf("(%d more: --all)", hidden)})
 	}
 	p.Table(2, []string{"NODE", "FREE>", "SET ASIDE>", "ROOM>", "SCORE>", "█ room ░ set aside"}, rows)
+	if limited := slices.DeleteFunc(sound, func(n nodeRoom) bool { return n.Largest == n.Room }); len(limited) > 0 {
+		p.Line(2, text.Plain, fmt.Sprintf("On %s, the driver limits one volume to less than the room, such as %s on %s.",
+			text.Count(len(limited), "node"), placement.FormatSize(limited[0].Largest), limited[0].Node))
+	}
 	for _, n := range faulty {
 		if n.Figure > 0 {
 			n.Problem = placement.FormatSize(n.Figure) + " is an " + n.Problem
