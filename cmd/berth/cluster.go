@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -46,11 +44,7 @@ func (source *clusterSource) load(cmd *cobra.Command) (*settings.Settings, *insp
 			return nil, nil, fmt.Errorf("--url: %w", err)
 		}
 	}
-	// Reading a large cluster makes much garbage. Collecting it seldom saves BenchmarkDump a third of its time, within its 500 MiB.
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(430 << 20)
-	}
+	collectSeldom()
 	source.options.Progress = cmd.ErrOrStderr()
 	cluster, err := inspect.Open(cmd.Context(), s, source.options)
 	if err == nil && source.ledgerURL != "" { // The ledger is read last, since it changes fastest.

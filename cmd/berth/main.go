@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -21,10 +20,6 @@ import (
 var errFound = errors.New("found a difference or a problem")
 
 func main() {
-	// The heap is mostly the cluster's state. At Go's default of 100, BenchmarkRatioMemory passes its limit of 230 MiB.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
 	err := commandFor(os.Args).ExecuteContext(signals.NewContext())
 	if errors.Is(err, errFound) {
 		os.Exit(1)

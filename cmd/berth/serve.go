@@ -24,6 +24,7 @@ func serveCommand() *cobra.Command {
 	}
 	sources := settings.AddFlags(cmd.Flags(), settings.Function)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		collectOften()
 		return function.Serve(cmd.Context(), function.Options{Settings: sources})
 	}
 	return cmd
@@ -38,6 +39,7 @@ func sidecarCommand() *cobra.Command {
 	}
 	sources := settings.AddFlags(cmd.Flags(), settings.Sidecar|settings.Sender|settings.Rights)
 	cmd.RunE = withTelemetry("berth-sidecar", sources, func(ctx context.Context, s *settings.Settings, t *telemetry.Telemetry) error {
+		collectOften()
 		sink, err := events.NewSender(s.Sink, s.EventsTokenFile)
 		if err != nil {
 			return err
