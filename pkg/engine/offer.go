@@ -26,7 +26,7 @@ func (e *Engine) lookUp(req Request) offer {
 	return offer{Request: req, ids: e.offered}
 }
 
-// node is good until the next call. To build one for each node would cost a tenth of a request's time.
+// node is good until the next call. To build one for each node shows in BenchmarkHandle.
 func (o *offer) node(i int) *whatif.Node {
 	o.current.ID, o.current.Name = o.ids[i], o.Nodes[i].Name
 	if o.Whole {

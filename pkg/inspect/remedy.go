@@ -132,6 +132,9 @@ func (t *trial) homeOf(tie tie) string {
 	return t.view.Nodes.HomeOf(tie.volume)
 }
 
+// isLocalTie is true of a claim that has a volume on a node's own disk, or has been sent to a node for one.
+func (t *trial) isLocalTie(tie tie) bool { return tie.volume == nil || t.homeOf(tie) != "" }
+
 // untie is the ways to free the pod from its claims' nodes that cost no data.
 func (t *trial) untie() (steps []string) {
 	for _, tie := range t.ties {
@@ -152,13 +155,13 @@ func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
 	if len(local) == 0 {
 		return nil
 	}
-	largest := slices.MaxFunc(local, func(a, b tie) int { return cmp.Compare(a.volume.Size, b.volume.Size) })
-	leaving := slices.ContainsFunc(verdicts, func(v nodeVerdict) bool {
+	nodeIsUnusable := slices.ContainsFunc(verdicts, func(v nodeVerdict) bool {
 		return hasRule(v.Causes, filters.Cordon) || slices.ContainsFunc(v.Causes, cause.isDown) || slices.ContainsFunc(v.Causes, cause.isFull)
 	})
-	if leaving {
+	if nodeIsUnusable {
 		return t.ifItHelps(t.localClaims())
 	}
+	largest := slices.MaxFunc(local, func(a, b tie) int { return cmp.Compare(a.volume.Size, b.volume.Size) })
 	for _, tie := range local {
 		if !slices.Equal(tie.nodes, largest.nodes) {
 			claims = append(claims, tie.claim)
@@ -167,10 +170,9 @@ func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
 	return t.ifItHelps(claims)
 }
 
-// localClaims lists those that have a volume on a node's own disk, or have been sent to a node for one.
 func (t *trial) localClaims() (claims []*object.Claim) {
 	for _, tie := range t.ties {
-		if tie.volume == nil || t.homeOf(tie) != "" {
+		if t.isLocalTie(tie) {
 			claims = append(claims, tie.claim)
 		}
 	}
@@ -215,10 +217,11 @@ func (t *trial) stepsOf(problems []problem) (steps []string) {
 }
 
 func (t *trial) describeLoss(claim *object.Claim) string {
-	volume := t.view.VolumeOf(claim)
 	if claim.Volume == "" {
 		return "claim " + claim.String() + " (none yet)"
-	} else if volume == nil {
+	}
+	volume := t.view.VolumeOf(claim)
+	if volume == nil {
 		return "claim " + claim.String()
 	}
 	loss := fmt.Sprintf("claim %s (%s in volume %s", claim, placement.FormatSize(volume.Size), volume)

@@ -118,6 +118,7 @@ func (v *View) RoomToGrow(pool state.Pool, id int) (bytes uint64, published bool
 }
 
 // checkDisks sets a zero Fault to the first lasting one among the pod's needs, or else to the first temporary one.
+// To return it would copy it for each node, which shows in BenchmarkHandle.
 func (v *View) checkDisks(d *Demand, n *Node, holds Holds, first *Fault) {
 	v.matchExisting(d, n.ID)
 	for _, need := range v.needsOn(d, n) {
