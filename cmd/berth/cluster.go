@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -11,55 +10,70 @@ import (
 	"github.com/berth/berth/pkg/settings"
 )
 
-// A clusterSource is the flags by which a command is told which cluster to read.
-type clusterSource struct {
-	settings settings.Sources
-	options  inspect.Options
+// A clusterCommand reads a cluster, and prints a report on it.
+type clusterCommand struct {
+	*cobra.Command
+	sources settings.Sources
+	options inspect.Options
 	// ledgerURL is that of a running berth, or empty.
 	ledgerURL string
+	// settings is what the sources came to, once the cluster has been read.
+	settings *settings.Settings
 }
 
-// addCluster gives a command -n, --context, and the flags of the rules, the cluster and any more groups of settings.
-func addCluster(cmd *cobra.Command, more settings.Scope) *clusterSource {
-	flags := cmd.Flags()
-	source := &clusterSource{settings: settings.AddFlags(flags, settings.Rules|settings.Cluster|more)}
-	source.options.Sources = &source.settings
-	flags.StringVarP(&source.options.Namespace, "namespace", "n", "", "`namespace` of a name given without one (default the context's)")
-	flags.StringVar(&source.options.Context, "context", "", "`name` of the kubeconfig's context to use")
-	return source
+// onCluster gives a command -n, --context, and the flags of the rules, the cluster and any more groups of settings.
+func onCluster(more settings.Scope, cmd *cobra.Command) *clusterCommand {
+	c := &clusterCommand{Command: cmd, sources: settings.AddFlags(cmd.Flags(), settings.Rules|settings.Cluster|more)}
+	c.options.Sources = &c.sources
+	c.Flags().StringVarP(&c.options.Namespace, "namespace", "n", "", "`namespace` of a name given without one (default the context's)")
+	c.Flags().StringVar(&c.options.Context, "context", "", "`name` of the kubeconfig's context to use")
+	return c
 }
 
-// addLedger gives a command --url. The command's settings must include those of a Caller.
-func (source *clusterSource) addLedger(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&source.ledgerURL, "url", "", "`URL` of a running berth, to include the space that it has set aside")
+// onClusterAndLedger adds --url to those.
+func onClusterAndLedger(cmd *cobra.Command) *clusterCommand {
+	c := onCluster(settings.Caller, cmd)
+	c.Flags().StringVar(&c.ledgerURL, "url", "", "`URL` of a running berth, to include the space that it has set aside")
+	return c
 }
 
-func (source *clusterSource) load(cmd *cobra.Command) (*settings.Settings, *inspect.Cluster, error) {
-	s, err := load(source.settings)
-	if err != nil {
-		return nil, nil, err
+// reporting finishes the command. Its PreRunE is the place to check flags before the cluster is read.
+func (c *clusterCommand) reporting(ask func(cluster *inspect.Cluster, args []string) (report, error)) *cobra.Command {
+	output := addFormat(c.Command)
+	c.RunE = func(cmd *cobra.Command, args []string) error {
+		cluster, err := c.read()
+		if err != nil {
+			return err
+		}
+		warn(cluster.Warnings)
+		answer, err := ask(cluster, args)
+		if err != nil {
+			return err
+		}
+		return output.write(cmd, answer)
 	}
-	if source.ledgerURL != "" {
-		if source.ledgerURL, err = settings.ParseURL(source.ledgerURL); err != nil {
-			return nil, nil, fmt.Errorf("--url: %w", err)
+	return c.Command
+}
+
+func (c *clusterCommand) read() (_ *inspect.Cluster, err error) {
+	if c.settings, err = load(c.sources); err != nil {
+		return nil, err
+	}
+	if c.ledgerURL != "" {
+		if c.ledgerURL, err = settings.ParseURL(c.ledgerURL); err != nil {
+			return nil, fmt.Errorf("--url: %w", err)
 		}
 	}
 	collectSeldom()
-	source.options.Progress = cmd.ErrOrStderr()
-	cluster, err := inspect.Open(cmd.Context(), s, source.options)
-	if err == nil && source.ledgerURL != "" { // The ledger is read last, since it changes fastest.
-		err = source.adoptLedger(cmd.Context(), s, cluster)
+	c.options.Progress = c.ErrOrStderr()
+	cluster, err := inspect.Open(c.Context(), c.settings, c.options)
+	if err != nil || c.ledgerURL == "" {
+		return cluster, err
 	}
-	if err == nil {
-		warn(cluster.Warnings)
-	}
-	return s, cluster, err
-}
-
-func (source *clusterSource) adoptLedger(ctx context.Context, s *settings.Settings, cluster *inspect.Cluster) error {
-	bearer, err := token.Open(s.ExtenderTokenFile)
+	// The ledger is read last, since it changes fastest.
+	bearer, err := token.Open(c.settings.ExtenderTokenFile)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return cluster.Adopt(bearer.Attach(ctx), source.ledgerURL)
+	return cluster, cluster.Adopt(bearer.Attach(c.Context()), c.ledgerURL)
 }

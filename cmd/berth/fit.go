@@ -8,23 +8,21 @@ import (
 
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/placement"
-	"github.com/berth/berth/pkg/settings"
 )
 
 func fitCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	cmd := onClusterAndLedger(&cobra.Command{
 		Use:     "fit [statefulset/NAME | pod/NAME | pvc/NAME]",
 		Short:   "Count how many more pods of a kind fit",
 		Long:    "Count how many more pods of a kind fit, and say where and what runs out first.\nWith pvc/NAME and --size, say whether that claim can grow to the size on its node.",
 		Example: "  berth fit --size 200Gi --storage-class fast\n  berth fit statefulset/db -n shop\n  berth fit pvc/data-db-0 --size 200Gi",
 		Args:    cobra.MaximumNArgs(1),
-	}
-	source, output := addCluster(cmd, settings.Caller), addFormat(cmd)
-	source.addLedger(cmd)
+	})
 	all := cmd.Flags().Bool("all", false, allUsage)
 	written := cmd.Flags().StringArray("size", nil, "`size` of the pod's claim; repeat it for a pod with several")
 	class := cmd.Flags().String("storage-class", "", "`name` of the claim's StorageClass (default the cluster's default)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	var sizes []uint64
+	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
 		byName := len(args) == 1
 		expands := byName && inspect.NamesAClaim(args[0])
 		switch {
@@ -33,29 +31,18 @@ func fitCommand() *cobra.Command {
 		case !expands && (byName == (len(*written) > 0) || byName && *class != ""):
 			return errors.New("give either --size and --storage-class, or statefulset/NAME or pod/NAME")
 		}
-		sizes, err := parseSizes(*written)
-		if err != nil {
-			return err
-		}
-		_, cluster, err := source.load(cmd)
-		if err != nil {
-			return err
-		}
-		var counted report
-		switch {
-		case expands:
-			counted, err = cluster.FitExpansion(args[0], sizes[0])
-		case byName:
-			counted, err = cluster.FitLike(args[0], *all)
-		default:
-			counted, err = cluster.FitClaims(sizes, *class, *all)
-		}
-		if err != nil {
-			return err
-		}
-		return output.write(cmd, counted)
+		sizes, err = parseSizes(*written)
+		return err
 	}
-	return cmd
+	return cmd.reporting(func(cluster *inspect.Cluster, args []string) (report, error) {
+		switch {
+		case len(args) == 0:
+			return cluster.FitClaims(sizes, *class, *all)
+		case inspect.NamesAClaim(args[0]):
+			return cluster.FitExpansion(args[0], sizes[0])
+		}
+		return cluster.FitLike(args[0], *all)
+	})
 }
 
 func parseSizes(written []string) (sizes []uint64, _ error) {

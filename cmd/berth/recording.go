@@ -34,3 +34,26 @@ func recordingCommand() *cobra.Command {
 	}
 	return cmd
 }
+
+func replayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Run a recording and report where decisions differ",
+		Long: "Run a recording, and report how many pods would be refused, admitted or placed elsewhere.\n" +
+			"The decisions that differ follow, as recorded -> replayed. Exits 1 if there are any.\n" +
+			"Settings given here override the recorded ones. FILE may be - for standard input.",
+		Example: "  berth replay burst.jsonl\n  berth replay burst.jsonl --scoring binpack\n  berth replay burst.jsonl --to http://127.0.0.1:8000",
+		Args:    oneArgument,
+	}
+	sources, output := settings.AddFlags(cmd.Flags(), settings.Rules|settings.Sender|settings.Caller), addFormat(cmd)
+	to := cmd.Flags().String("to", "", "`URL` of a running berth to ask; its events go to --sink")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		run := replay.Command{Settings: sources, To: *to, JSON: *output == "json", Out: cmd.OutOrStdout(), Status: cmd.ErrOrStderr()}
+		same, err := run.Run(cmd.Context(), args[0])
+		if err == nil && !same {
+			return errFound
+		}
+		return err
+	}
+	return cmd
+}
