@@ -8,7 +8,7 @@ import (
 
 // layers goes from the bottom up, as in docs/design.md. A package may import only those of earlier layers.
 var layers = [][]string{
-	{"internal/text", "internal/pace", "internal/server", "pkg/placement", "pkg/telemetry", "pkg/internal/eventdata", "pkg/internal/eligibility"},
+	{"internal/lists", "internal/text", "internal/pace", "internal/server", "pkg/placement", "pkg/telemetry", "pkg/internal/eventdata", "pkg/internal/eligibility"},
 	{"internal/token", "pkg/internal/hooks", "pkg/internal/schedulerfile"},
 	{"pkg/object"},
 	{"pkg/internal/drivers"},

@@ -7,11 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth/berth/pkg/engine"
@@ -48,14 +47,14 @@ func (w Webhook) Review(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	if err := w.mutate(review.Request, response); err != nil {
+	response := &admissionv1.AdmissionResponse{UID: types.UID(review.Request.UID), Allowed: true}
+	if err := w.mutate(review.Request, body, response); err != nil {
 		response.Warnings = append(response.Warnings, fmt.Sprintf("no same-node preference: the pod cannot be read, and is not routed either: %.120q", err.Error()))
 	}
 	for i, warning := range response.Warnings {
 		response.Warnings[i] = "berth: " + warning
 	}
-	return json.Marshal(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
+	return json.Marshal(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response})
 }
 
 // A draft has what the webhook reads of a pod beyond an object.Pod.
@@ -81,40 +80,41 @@ type draft struct {
 	} `json:"spec"`
 }
 
-func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) error {
-	if req.Operation != admissionv1.Create || req.Kind.Kind != string(object.KindPod) || req.SubResource != "" {
+func (w Webhook) mutate(req *request, body []byte, response *admissionv1.AdmissionResponse) error {
+	if req.Operation != "CREATE" || req.Kind.Kind != "Pod" || req.SubResource != "" {
 		return nil
 	}
-	pod, err := podjson.Decode(req.Object.Raw, 2, w.Reserve) // The second reading is the draft.
+	raw := body[req.Object.start:req.Object.end]
+	pod, err := podjson.Decode(raw, 2, w.Reserve) // The second reading is the draft.
 	if err != nil || pod.NodeName != "" {
 		return err
 	}
-	pod.Namespace = cmp.Or(req.Namespace, pod.Namespace)
+	pod.Namespace = cmp.Or(string(req.Namespace), pod.Namespace)
 	var current draft
 	// The paths of a patch are case-sensitive, so this reading must be too.
-	if err := utiljson.Unmarshal(req.Object.Raw, &current); err != nil {
+	if err := utiljson.Unmarshal(raw, &current); err != nil {
 		return err
 	}
 	if current.Spec == nil {
 		return errors.New("it has no spec")
 	}
 
-	var operations patch
-	arrival := Arrival{Pod: pod, RunsHooks: current.runsHooks(), DryRun: req.DryRun != nil && *req.DryRun}
+	edits := newEdits()
+	arrival := Arrival{Pod: pod, RunsHooks: current.runsHooks(), DryRun: req.DryRun}
 	if pod.Runner != "" {
 		preference := w.Prefer(pod)
 		response.Warnings, arrival.Follows = preference.Warnings, preference.Affinity != placement.Off
 		if preference.Outcome == engine.Followed {
-			operations = patchFor(current.Spec.Affinity, preference)
+			edits.Spec.Affinity = beside(current.Spec.Affinity, preference)
 		}
 	}
 	if _, err := pod.Job(); err != nil {
 		response.Warnings = append(response.Warnings, err.Error())
 	} else if pod.JobRequests != "" && w.Runner != nil {
 		annotations, warning := w.Runner(pod)
-		for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		for key, value := range annotations {
 			if _, has := current.Metadata.Annotations[key]; !has {
-				operations.annotate(key, annotations[key])
+				edits.Metadata.Annotations[key] = value
 			}
 		}
 		if warning != "" {
@@ -122,15 +122,15 @@ func (w Webhook) mutate(req *admissionv1.AdmissionRequest, response *admissionv1
 		}
 	}
 	if !current.neverRouted() {
-		response.Warnings = append(response.Warnings, w.route(&operations, arrival, current.Metadata.Annotations[routeAnnotation])...)
+		response.Warnings = append(response.Warnings, w.route(&edits, arrival, current.Metadata.Annotations[routeAnnotation])...)
 	}
 	if _, asks := current.Metadata.Annotations[StatusAnnotation]; asks && arrival.DryRun && w.Status != nil {
-		w.Status().report(&operations)
+		status, _ := json.Marshal(w.Status()) // Only a year beyond 9999 does not marshal.
+		edits.Metadata.Annotations[StatusAnnotation] = string(status)
 	}
-	if len(operations) == 0 {
-		return nil
+	response.Patch, err = edits.patch(current.Spec.Affinity)
+	if response.Patch != nil {
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
-	response.PatchType = new(admissionv1.PatchTypeJSONPatch)
-	response.Patch, err = json.Marshal(operations)
 	return err
 }

@@ -50,13 +50,11 @@ func (d *draft) neverRouted() bool {
 	return inGang || strings.HasPrefix(d.Spec.PriorityClass, "system-")
 }
 
-func (w Webhook) route(p *patch, pod Arrival, annotation string) (warnings []string) {
+func (w Webhook) route(e *edits, pod Arrival, annotation string) (warnings []string) {
 	if w.Route == nil || annotation == "off" || pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName {
 		return nil
 	}
-	if scheduler := w.Route(pod); scheduler != "" {
-		p.addText("/spec/schedulerName", scheduler)
-	}
+	e.Spec.SchedulerName = w.Route(pod)
 	if annotation != "" {
 		return []string{fmt.Sprintf(`%s is %.32q and is ignored: only "off" keeps a pod from being routed`, routeAnnotation, annotation)}
 	}

@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"encoding/json"
-	"strings"
 	"time"
 )
 
@@ -24,17 +22,4 @@ type Status struct {
 	LastResorts string `json:"lastResorts,omitempty"`
 	// RefusesRelay is set if a relay's probe has just come with the wrong token.
 	RefusesRelay bool `json:"refusesRelay,omitempty"`
-}
-
-func (s Status) report(p *patch) {
-	value, err := json.Marshal(s)
-	if err != nil {
-		panic(err) // Only a year beyond 9999 does not marshal.
-	}
-	p.annotate(StatusAnnotation, string(value))
-}
-
-// annotate is for a pod that has some annotation already.
-func (p *patch) annotate(key, value string) {
-	p.addText("/metadata/annotations/"+strings.ReplaceAll(key, "/", "~1"), value)
 }
