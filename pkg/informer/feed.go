@@ -131,7 +131,10 @@ func (f *feed) step(ctx context.Context) error {
 func (f *feed) nextBatch(updates []update) (batch []event.Event, rest []update) {
 	for size := 0; len(updates) > 0 && (size < batchBytes || updates[0].data == ""); updates = updates[1:] {
 		u := updates[0]
-		data := unpack(u.data)
+		var data []byte
+		if u.data != "" {
+			data = []byte(unpacker.Replace(u.data))
+		}
 		if u.eventType == events.Heartbeat {
 			f.lastHeartbeat.Mark()
 			batch = append(batch, f.heartbeat(f.election.Standing()))

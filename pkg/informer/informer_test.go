@@ -21,7 +21,7 @@ func expectChanges(t *testing.T, m *mirror, want ...string) {
 	updates, continuous := m.takeChanges()
 	var got []string
 	for _, u := range updates {
-		got = append(got, fmt.Sprintf("%s %s", u.eventType[len("local.berth.object."):], unpack(u.data)))
+		got = append(got, fmt.Sprintf("%s %s", u.eventType[len("local.berth.object."):], unpacker.Replace(u.data)))
 	}
 	if diff := cmp.Diff(want, got); diff != "" || !continuous {
 		t.Errorf("continuous %v (-want +got):\n%s", continuous, diff)
@@ -47,7 +47,7 @@ func must(t *testing.T, errs ...error) {
 func TestMirrorCoalescesPutsAndSendsDeletionsFirst(t *testing.T) {
 	m := newMirror(make([]kube.Resource, 2))
 	claims, nodes := m.tables[0], m.tables[1]
-	put := func(t *table, data string) { m.see(t, sighting{key: data[:1], data: []byte(data)}) }
+	put := func(t *table, data string) { m.see(t, sighting{key: data[:1], data: data}) }
 	put(nodes, "a1")
 	put(nodes, "b1")
 	if all := m.takeAll(); len(all) != 3 {
@@ -70,7 +70,7 @@ func TestMirrorCoalescesPutsAndSendsDeletionsFirst(t *testing.T) {
 func TestMirrorGivesUpOnAFunctionThatTakesNothing(t *testing.T) {
 	w := watcherOf(object.KindPod)
 	for i := range 3 * maxDeletes {
-		w.mirror.see(w.table, sighting{key: strconv.Itoa(i), data: []byte("pod")})
+		w.mirror.see(w.table, sighting{key: strconv.Itoa(i), data: "pod"})
 		w.mirror.see(w.table, sighting{key: strconv.Itoa(i), deleted: true})
 	}
 	if updates, continuous := w.mirror.takeChanges(); continuous || len(updates) > maxDeletes+1 {

@@ -52,8 +52,8 @@ type stored struct {
 // A sighting is an object as a list or a watch shows it.
 type sighting struct {
 	key, uid string
-	// data is the trimmed JSON, packed, or nil if the object bears on no decision.
-	data    []byte
+	// data is the trimmed JSON, packed, or empty if the object bears on no decision.
+	data    string
 	deleted bool
 	// urgent is unset if the change can wait for the feed's next tick, and share a request with others.
 	urgent bool
@@ -80,18 +80,18 @@ func (m *mirror) see(t *table, s sighting) {
 	defer m.mu.Unlock()
 	uidHash := uint32(maphash.String(m.seed, s.uid))
 	old, had := t.objects[s.key]
-	if had && (s.data == nil || old.uidHash != uidHash) {
+	if had && (s.data == "" || old.uidHash != uidHash) {
 		m.remove(t, s.key, old.text[len(s.key):])
 		had = false
 	}
 	switch {
-	case s.data == nil:
+	case s.data == "":
 	case s.deleted:
-		m.remove(t, s.key, string(s.data))
-	case had && old.text[len(s.key):] == string(s.data):
+		m.remove(t, s.key, s.data)
+	case had && old.text[len(s.key):] == s.data:
 		t.objects[old.text[:len(s.key)]] = stored{old.text, t.listing, uidHash}
 	default:
-		text := s.key + string(s.data)
+		text := s.key + s.data
 		key, data := text[:len(s.key)], text[len(s.key):]
 		t.objects[key] = stored{text, t.listing, uidHash}
 		if m.streaming {

@@ -1,5 +1,7 @@
 package informer
 
+import "strings"
+
 // The mirror is most of the sidecar's memory, and most of its JSON is the same few phrases. So each is kept as
 // one control character, which encoding/json never writes. A phrase that no longer occurs only costs memory.
 // BenchmarkRatioMemory needs this: with 150,000 pods and plain JSON, the sidecar peaks at 220 to 235 MiB.
@@ -28,42 +30,12 @@ var phrases = [...]string{
 	`"}}}]}}`,
 }
 
-// phrasesByStart finds the few phrases that a byte can begin.
-var phrasesByStart = func() (starts [256][]byte) {
+// unpacker leaves JSON that is not packed as it is.
+var packer, unpacker = func() (_, _ *strings.Replacer) {
+	var packing, unpacking []string
 	for code, phrase := range phrases {
-		starts[phrase[0]] = append(starts[phrase[0]], byte(code))
+		packing = append(packing, phrase, string(rune(code)))
+		unpacking = append(unpacking, string(rune(code)), phrase)
 	}
-	return starts
+	return strings.NewReplacer(packing...), strings.NewReplacer(unpacking...)
 }()
-
-// pack overwrites its argument.
-func pack(data []byte) []byte {
-	packed := data[:0]
-	for len(data) > 0 {
-		next, length := data[0], 1
-		for _, code := range phrasesByStart[next] {
-			if phrase := phrases[code]; len(phrase) <= len(data) && string(data[:len(phrase)]) == phrase {
-				next, length = code, len(phrase)
-				break
-			}
-		}
-		packed, data = append(packed, next), data[length:]
-	}
-	return packed
-}
-
-// unpack leaves JSON that is not packed as it is.
-func unpack(packed string) []byte {
-	if packed == "" {
-		return nil
-	}
-	data := make([]byte, 0, 3*len(packed))
-	for _, b := range []byte(packed) {
-		if int(b) < len(phrases) {
-			data = append(data, phrases[b]...)
-		} else {
-			data = append(data, b)
-		}
-	}
-	return data
-}

@@ -1,7 +1,6 @@
 package informer
 
 import (
-	"bytes"
 	"testing"
 	"time"
 
@@ -15,9 +14,9 @@ func TestPackHalvesTheNumerousKinds(t *testing.T) {
 		&object.Claim{Key: key, UID: "u", SelectedNode: "a", Created: at, Capacity: 1, ClaimSpec: object.ClaimSpec{Class: new("c"), Size: 1, Volume: "v"}},
 		&object.Volume{Key: object.Key{Name: "v"}, Class: "c", Size: 1, Sized: at, Claim: key, ClaimUID: "u", Node: "a"},
 	} {
-		data := object.Encode(o)
-		if packed := pack(bytes.Clone(data)); 2*len(packed) > len(data) || !bytes.Equal(unpack(string(packed)), data) {
-			t.Errorf("%s is packed as %q, and unpacked as %s", data, packed, unpack(string(packed)))
+		data := string(object.Encode(o))
+		if packed := packer.Replace(data); 2*len(packed) > len(data) || unpacker.Replace(packed) != data {
+			t.Errorf("%s is packed as %q, and unpacked as %s", data, packed, unpacker.Replace(packed))
 		}
 	}
 }

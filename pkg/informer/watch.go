@@ -139,7 +139,7 @@ func (w *watcher) store(item runtime.Object, deleted bool) error {
 		w.log.Warn("leaving out an object; correct the field that the error names", zap.String("object", seen.key), zap.Error(err))
 	}
 	if trimmed != nil {
-		seen.data = pack(object.Encode(trimmed))
+		seen.data = packer.Replace(string(object.Encode(trimmed)))
 	}
 	// Most events are of pods. Until runners keep room, a request can be waiting only for one that is pending and has claims.
 	pod, _ := trimmed.(*object.Pod)
