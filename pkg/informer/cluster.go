@@ -17,7 +17,7 @@ type Cluster kube.Cluster
 
 // Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing.
 func Connect(kubeconfig string) (*Cluster, error) {
-	c, err := kube.Connect(kubeconfig)
+	c, err := kube.Connect(kubeconfig, "")
 	return (*Cluster)(c), err
 }
 

@@ -42,7 +42,7 @@ type Informer struct {
 
 // New checks the settings and sends nothing.
 func New(s *settings.Settings, sink events.Sink, t *telemetry.Telemetry) (*Informer, error) {
-	cluster, err := kube.Connect(s.Kubeconfig)
+	cluster, err := kube.Connect(s.Kubeconfig, "")
 	if err != nil {
 		return nil, err
 	}

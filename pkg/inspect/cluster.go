@@ -71,7 +71,7 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*Cluster,
 	c := &Cluster{options: options, absent: map[object.Kind]bool{}}
 	read := c.readDump
 	if s.Snapshot == "" {
-		connection, err := kube.ConnectTo(s.Kubeconfig, options.Context)
+		connection, err := kube.Connect(s.Kubeconfig, options.Context)
 		if err != nil {
 			return nil, err
 		}

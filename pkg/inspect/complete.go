@@ -63,7 +63,7 @@ func namesOf(ctx context.Context, s *settings.Settings, options Options, kind ob
 		}
 		return names
 	}
-	connection, err := kube.ConnectTo(s.Kubeconfig, options.Context)
+	connection, err := kube.Connect(s.Kubeconfig, options.Context)
 	if err != nil {
 		return nil
 	}

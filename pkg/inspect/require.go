@@ -76,11 +76,8 @@ func (c *Cluster) describeLack(kinds ...object.Kind) string {
 	}
 	message := fmt.Sprintf("the dump has no %s. Add what is missing: %s", strings.Join(names, " and no "), c.fetchCommand(kinds...))
 	r := c.resource(kinds[0])
-	path := "/apis/" + r.GroupVersion().String()
-	if r.Group == "" {
-		path = "/api/" + r.Version
-	}
-	return fmt.Sprintf("%s\nIf the cluster has no %s, record that: kubectl get --raw %s/%s >> FILE", message, kinds[0], path, r.Resource)
+
+	return fmt.Sprintf("%s\nIf the cluster has no %s, record that: kubectl get --raw %s/%s >> FILE", message, kinds[0], r.GroupPath(), r.Resource)
 }
 
 // unread is for a list of what was not checked.

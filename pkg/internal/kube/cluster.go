@@ -34,17 +34,14 @@ type Cluster struct {
 	namespace string
 }
 
-// Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing.
-func Connect(kubeconfig string) (*Cluster, error) { return ConnectTo(kubeconfig, "") }
-
 func loaderOf(kubeconfig, contextName string) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: contextName})
 }
 
-// ConnectTo is Connect with one of the kubeconfig's contexts, or with the current one if the name is empty.
-func ConnectTo(kubeconfig, contextName string) (*Cluster, error) {
+// Connect finds the API server as kubectl does, or else from inside a pod. It sends nothing. An empty context is the current one.
+func Connect(kubeconfig, contextName string) (*Cluster, error) {
 	loader := loaderOf(kubeconfig, contextName)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -99,7 +96,10 @@ func (c *Cluster) Host() string { return c.host }
 
 // Watch opens a watch on a resource in all namespaces.
 func (c *Cluster) Watch(ctx context.Context, r Resource, options metav1.ListOptions) (watch.Interface, error) {
-	return c.listWatch(r).WatchWithContext(ctx, options)
+	if client := c.protobufClient(r); client != nil {
+		return cache.NewListWatchFromClient(client, r.Resource, metav1.NamespaceAll, fields.Everything()).WatchWithContext(ctx, options)
+	}
+	return c.dynamic.Resource(r.GroupVersionResource).Watch(ctx, options)
 }
 
 // Lacks is true only if an API server that has finished starting says that it does not serve the resource.
@@ -110,12 +110,9 @@ func (c *Cluster) Lacks(ctx context.Context, r Resource) bool {
 	if client.Get().AbsPath("/readyz").Do(ctx).Error() != nil {
 		return false
 	}
-	root := "/apis"
-	if r.Group == corev1.GroupName {
-		root = "/api"
-	}
+
 	var served metav1.APIResourceList
-	if err := client.Get().AbsPath(root, r.Group, r.Version).Do(ctx).Into(&served); err != nil {
+	if err := client.Get().AbsPath(r.GroupPath()).Do(ctx).Into(&served); err != nil {
 		return apierrors.IsNotFound(err)
 	}
 	return !slices.ContainsFunc(served.APIResources, func(s metav1.APIResource) bool { return s.Name == r.Resource })
@@ -130,17 +127,4 @@ func (c *Cluster) protobufClient(r Resource) rest.Interface {
 		return c.Client.StorageV1().RESTClient()
 	}
 	return nil
-}
-
-func (c *Cluster) listWatch(r Resource) *cache.ListWatch {
-	if client := c.protobufClient(r); client != nil {
-		return cache.NewListWatchFromClient(client, r.Resource, metav1.NamespaceAll, fields.Everything())
-	}
-	custom := c.dynamic.Resource(r.GroupVersionResource)
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return custom.List(ctx, options)
-		},
-		WatchFuncWithContext: custom.Watch,
-	}
 }

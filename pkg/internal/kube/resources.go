@@ -39,3 +39,11 @@ func Resources(domain placement.Domain) []Resource {
 func (r Resource) Absent(err error) bool {
 	return r.Optional && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
 }
+
+// GroupPath is where the API server has the resource's group and version.
+func (r Resource) GroupPath() string {
+	if r.Group == corev1.GroupName {
+		return "/api/" + r.Version
+	}
+	return "/apis/" + r.GroupVersion().String()
+}
