@@ -10,7 +10,7 @@ import (
 var layers = [][]string{
 	{"internal/lists", "internal/text", "internal/pace", "internal/server", "pkg/placement", "pkg/telemetry", "pkg/internal/eventdata", "pkg/internal/eligibility"},
 	{"internal/token", "pkg/internal/hooks", "pkg/internal/schedulerfile"},
-	{"pkg/object"},
+	{"pkg/object", "internal/peer"},
 	{"pkg/internal/drivers"},
 	{"pkg/settings", "pkg/internal/amounts", "pkg/internal/filters", "pkg/internal/kube", "pkg/internal/podjson"},
 	{"pkg/internal/state", "pkg/internal/installed"},

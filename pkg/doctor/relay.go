@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth/berth/internal/peer"
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/pkg/engine"
@@ -118,21 +118,11 @@ func relayStatusOf(answer []byte) (status relay.Status, err error) {
 }
 
 func fetchRelayStatus(ctx context.Context, url string) (relay.Status, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+relay.StatusRoute, nil)
+	reply, err := peer.Client{Timeout: relayTimeout, MiB: 1}.Call(ctx, http.MethodGet, url+relay.StatusRoute, nil, nil)
 	if err != nil {
 		return relay.Status{}, err
 	}
-	// A Transport of our own ignores the proxy variables.
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: relayTimeout}).Do(req)
-	if err != nil {
-		return relay.Status{}, errors.Unwrap(err)
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
-	if err != nil {
-		return relay.Status{}, err
-	}
-	return relayStatusOf(answer)
+	return relayStatusOf(reply.Body)
 }
 
 // checkRelayAt finds out whether the URL is a relay's, as the entry may expect. It is false if berth cannot be asked there.

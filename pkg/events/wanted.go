@@ -6,15 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/berth/berth/pkg/engine"
 )
-
-// maxWantedBytes is above 100 placeholders that each exclude 5,000 nodes.
-const maxWantedBytes = 64 << 20
 
 // Wanted is the placeholders that the function wants to exist. The sidecar
 // pulls it, because the answer to an event can be lost.
@@ -58,35 +53,21 @@ func WantedHandler(pull Puller, tokenFile string) http.HandlerFunc {
 
 // NewPuller returns a Puller for a WantedHandler. It is not safe for concurrent use.
 func NewPuller(url, tokenFile string) Puller {
-	// A Transport of our own ignores the proxy variables.
-	client, last := &http.Client{Transport: &http.Transport{IdleConnTimeout: time.Minute}, Timeout: sendTimeout}, &Wanted{}
+	last := &Wanted{}
 	return func(ctx context.Context) (*Wanted, error) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"?version="+last.Version, nil)
-		if err != nil {
+		switch reply, err := call(ctx, http.MethodGet, url+"?version="+last.Version, tokenFile, nil); {
+		case err != nil:
 			return nil, err
-		}
-		authorization, err := bearer(tokenFile)
-		if err != nil {
-			return nil, err
-		}
-		req.Header.Set("Authorization", authorization)
-		resp, err := client.Do(req)
-		if err != nil {
-			return nil, err
-		}
-		defer resp.Body.Close()
-		switch resp.StatusCode {
-		case http.StatusNotModified:
-		case http.StatusConflict:
+		case reply.Status == http.StatusConflict:
 			return nil, ErrNoSay
-		case http.StatusOK:
+		case reply.Status == http.StatusOK:
 			var next Wanted
-			if err := json.NewDecoder(io.LimitReader(resp.Body, maxWantedBytes)).Decode(&next); err != nil {
+			if err := json.Unmarshal(reply.Body, &next); err != nil {
 				return nil, err
 			}
 			last = &next
-		default:
-			return nil, fmt.Errorf("the function answered %d", resp.StatusCode)
+		case reply.Status != http.StatusNotModified:
+			return nil, fmt.Errorf("the function answered %d", reply.Status)
 		}
 		return last, nil
 	}

@@ -2,17 +2,15 @@ package extender
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"net/http"
 	"time"
 
-	"go.opentelemetry.io/otel/propagation"
-
+	"github.com/berth/berth/internal/peer"
 	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/engine"
 )
@@ -20,14 +18,8 @@ import (
 // ErrRefused is from an extender that takes the request to be malformed.
 var ErrRefused = errors.New("it answered 400")
 
-// client is as patient as kube-scheduler. It ignores the proxy variables and follows no redirects.
-var client = &http.Client{
-	Transport: token.Transport{Transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, IdleConnTimeout: time.Minute,
-	}},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Timeout:       5 * time.Second,
-}
+// patience is kube-scheduler's.
+const patience = 5 * time.Second
 
 // A Reply is an extender's answer as it came.
 type Reply struct {
@@ -50,21 +42,12 @@ func (r Reply) Err() error {
 
 // Post puts a request to the extender at url, with the context's trace and any further headers.
 func Post(ctx context.Context, url string, verb engine.Verb, body []byte, header http.Header) (Reply, error) {
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/"+string(verb), bytes.NewReader(body))
-	if err != nil {
-		return Reply{}, err
-	}
-	maps.Copy(post.Header, header)
-	post.Header.Set("Content-Type", "application/json")
-	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(post.Header))
-	resp, err := client.Do(post)
-	if err != nil {
-		return Reply{}, errors.Unwrap(err)
-	}
-	defer resp.Body.Close()
+	all := http.Header{"Content-Type": {"application/json"}}
+	maps.Copy(all, header)
 	// An answer repeats at most the request, with a reason for each node.
-	answer, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, int64(2*len(body)+16<<20)))
-	return Reply{resp.StatusCode, answer}, err
+	client := peer.Client{Timeout: patience, MiB: 2*len(body)>>20 + 17}
+	reply, err := client.Call(ctx, http.MethodPost, url+"/"+string(verb), all, body)
+	return Reply{reply.Status, reply.Body}, err
 }
 
 // Ask puts a request to the extender at url, as kube-scheduler would.
@@ -77,4 +60,11 @@ func Ask(ctx context.Context, url string, verb engine.Verb, body []byte) (Result
 		return Result{}, err
 	}
 	return ParseResult(verb, reply.Body)
+}
+
+// GetLedger reads the ledger of the berth at url, with any further headers.
+func GetLedger(ctx context.Context, url string, header http.Header) ([]byte, error) {
+	// That is several times the ledger of 20,000 nodes in a burst.
+	reply, err := peer.Client{Timeout: patience, MiB: 64}.Call(ctx, http.MethodGet, url+"/ledger", header, nil)
+	return reply.Body, cmp.Or(err, Reply{reply.Status, reply.Body}.Err())
 }

@@ -2,11 +2,11 @@ package writer
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
 
+	"github.com/berth/berth/internal/peer"
 	"github.com/berth/berth/pkg/settings"
 )
 
@@ -17,27 +17,13 @@ func advertised(ctx context.Context, s *settings.Settings, apiServer string) (st
 	}
 	listen := s.Listen
 	if s.Feed != settings.FeedInformer {
-		if own, told := askListen(ctx, s.Sink); told {
-			listen = own
+		// Knative tells only the function's container where to listen.
+		reply, err := peer.Client{Timeout: requestTimeout, MiB: 1}.Call(ctx, http.MethodGet, s.Sink+"/listen", nil, nil)
+		if err == nil && reply.Status == http.StatusOK {
+			listen = string(reply.Body)
 		}
 	}
 	return detectAddress(listen, apiServer)
-}
-
-// askListen asks the function where it listens, which Knative tells to its container alone.
-func askListen(ctx context.Context, sink string) (listen string, told bool) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, sink+"/listen", nil)
-	if err != nil {
-		return "", false
-	}
-	// A Transport of our own ignores the proxy variables.
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: requestTimeout}).Do(req)
-	if err != nil {
-		return "", false
-	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, 300))
-	return string(answer), err == nil && resp.StatusCode == http.StatusOK
 }
 
 // detectAddress is listen, with the address by which the API server is reached if it names no host.
