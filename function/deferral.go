@@ -3,9 +3,6 @@ package function
 import (
 	"context"
 	"net/http"
-	"slices"
-	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -22,34 +19,15 @@ import (
 // place in the queue. So a replica that can wake kube-scheduler rejects the nodes instead,
 // refuses the preemption that follows, and wakes it once the cause may have passed.
 
-// deferrals remembers the last few deferred pods. kube-scheduler asks about
+// mostDeferrals is how many deferred pods are remembered, by their UIDs. kube-scheduler asks about
 // preemption for a pod before it asks anything about the next.
-type deferrals struct {
-	mu   sync.Mutex
-	ring [16]deferral
-	next int
-}
+const mostDeferrals = 16
 
-type deferral struct {
-	uid string
-	at  time.Time
-}
-
-func (d *deferrals) note(uid string, now time.Time) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.ring[d.next], d.next = deferral{uid, now}, (d.next+1)%len(d.ring)
-}
-
-// take reports whether the pod has just been deferred, and forgets that.
-func (d *deferrals) take(uid string, now time.Time) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	i := slices.IndexFunc(d.ring[:], func(d deferral) bool { return d.uid == uid && now.Sub(d.at) < answerTime })
-	if i >= 0 {
-		d.ring[i] = deferral{}
-	}
-	return i >= 0
+// takeDeferral reports whether the pod has just been deferred, and forgets that.
+func (s *service) takeDeferral(c *call) bool {
+	_, deferred := s.deferrals.Get(c.Pod.UID)
+	s.deferrals.Remove(c.Pod.UID)
+	return deferred
 }
 
 // wakes reports whether a pod that is rejected now can be woken later.
@@ -92,7 +70,7 @@ func (s *service) unready(ctx context.Context, w http.ResponseWriter, c *call, w
 
 func (s *service) noteDeferral(c *call) {
 	if c.Verb == engine.Predicate && c.Pod.UID != "" {
-		s.deferrals.note(c.Pod.UID, time.Now())
+		s.deferrals.Add(c.Pod.UID, nil, answerTime)
 	}
 }
 

@@ -72,7 +72,7 @@ func (s *service) extend(verb engine.Verb) http.HandlerFunc {
 			s.token.UsedByScheduler(r.Header.Get("Authorization"))
 		}
 		// A deferral bears only on the preemption that follows it, and not on the pod's next attempt.
-		deferred := !verb.Scores() && s.deferrals.take(c.Pod.UID, time.Now())
+		deferred := !verb.Scores() && s.takeDeferral(c)
 
 		switch {
 		case s.settings.ShadowOf != "" && verb != engine.SameNode && !isProbe(r):

@@ -83,7 +83,7 @@ func (s *service) apply(ctx context.Context, batch events.Batch) (wake bool) {
 	if slices.ContainsFunc(batch.Changes, func(c engine.Change) bool { return c.Op == engine.End }) {
 		s.warn(s.engine.Misnamed())
 	}
-	s.outages.follow(batch.Changes)
+
 	switch s.ownership.role(now) {
 	case roleAlone, roleOwner, roleFallback:
 		owed := s.wakeOwed.Swap(false) || batch.Beat && s.ownership.inHandOver(now)

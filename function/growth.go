@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/object"
@@ -56,10 +57,8 @@ func (s *service) plan(ctx context.Context) {
 		if len(plan.Placeholders) > 0 {
 			pause = askingInterval
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, max(pause, 3*time.Since(started))) { // Plans take a quarter of a core at most.
 			return
-		case <-time.After(max(pause, 3*time.Since(started))): // Plans take a quarter of a core at most.
 		}
 	}
 }

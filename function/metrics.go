@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/informer"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -157,8 +158,10 @@ func (s *service) observeState(in *instruments) {
 		for kind, count := range stats.Objects {
 			o.ObserveFloat64(objects, float64(count), label("kind", string(kind)))
 		}
-		for kind, out := range s.outages.byKind() {
-			o.ObserveFloat64(outage, flag[out], label("kind", string(kind)))
+		for _, r := range informer.Resources(placement.CurrentDomain) {
+			if r.Optional { // No event can add a series.
+				o.ObserveFloat64(outage, flag[stats.Outages[r.Kind]], label("kind", string(r.Kind)))
+			}
 		}
 		o.ObserveFloat64(promises, float64(stats.Holds), label("state", "held"))
 		o.ObserveFloat64(promises, float64(stats.Reservations), label("state", "reserved"))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/internal/server"
@@ -54,9 +55,9 @@ type service struct {
 	routes    http.Handler
 	bodies    bodyBudget
 	ownership ownership
-	deferrals deferrals
-	outages   *outages
-	roomKept  pace.Broadcast
+	deferrals *cache.LRUExpireCache
+
+	roomKept pace.Broadcast
 	// heartbeat is the last one, or nil.
 	heartbeat atomic.Pointer[heartbeat]
 	// growth is nil while there is no fresh snapshot.
@@ -107,7 +108,7 @@ func start(ctx context.Context, options Options, listen bool) (*service, error) 
 		config.Mode = engine.NoSnapshot
 	}
 
-	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), outages: newOutages()}
+	s := &service{settings: loaded, engine: engine.New(config, steadyClock()), deferrals: cache.NewLRUExpireCache(mostDeferrals)}
 	if s.token, err = token.Open(loaded.ExtenderTokenFile); err != nil {
 		return nil, err
 	}

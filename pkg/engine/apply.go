@@ -47,10 +47,7 @@ func (e *Engine) Apply(changes ...Change) {
 	for _, change := range changes {
 		e.apply(change)
 	}
-	if e.changed != nil {
-		close(e.changed)
-		e.changed = nil
-	}
+	e.changed.Send()
 }
 
 func (e *Engine) apply(change Change) {

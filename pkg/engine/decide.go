@@ -122,10 +122,7 @@ func (e *Engine) Try(req Request, waited time.Duration) (Decision, *Wait) {
 	case Predicate:
 		var longest time.Duration
 		if decision, longest = e.predicate(req, waited); longest > 0 {
-			if e.changed == nil {
-				e.changed = make(chan struct{})
-			}
-			return Decision{}, &Wait{longest, e.changed}
+			return Decision{}, &Wait{longest, e.changed.Next()}
 		}
 	case Preempt:
 		decision = e.preempt(req)

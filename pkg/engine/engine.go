@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
@@ -64,8 +65,8 @@ type Engine struct {
 	waker
 	// awaited has the late objects, and the pods that name them, for which a request has waited in vain.
 	awaited map[lateObject]bool
-	// changed, if anyone waits, is closed when the answer to a request may differ.
-	changed  chan struct{}
+	// changed is sent when the answer to a request may differ.
+	changed  pace.Broadcast
 	bindings Bindings
 	// refusals counts, by class, the claims that a node has turned down.
 	refusals map[string]int64

@@ -57,7 +57,7 @@ func (e *Engine) checkpoint() {
 	}
 	c := &Checkpoint{Config: e.config, ledger: e.ledger.Save()}
 	if e.synced {
-		c.Objects = e.known.Clone().All()
+		c.Objects = e.known.All()
 	}
 	e.record(Entry{Checkpoint: c})
 }

@@ -23,6 +23,8 @@ type Stats struct {
 	Bindings            Bindings
 	// Refusals counts the claims that a node has turned down. Every class on a node has an entry.
 	Refusals map[string]int64
+	// Outages has the kinds that the sidecar cannot keep up to date.
+	Outages map[object.Kind]bool
 }
 
 // Stats takes time in proportion to the number of nodes.
@@ -70,6 +72,10 @@ func (e *Engine) count() (Stats, report) {
 		},
 		Bindings: e.bindings,
 		Refusals: maps.Clone(e.refusals),
+		Outages:  map[object.Kind]bool{},
+	}
+	for key := range e.known.Outages {
+		s.Outages[object.Kind(key.Name)] = true
 	}
 	if e.config.Mode == Live && e.synced {
 		s.Age = e.now.Sub(e.ledger.Heard())

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
-
-const hostnameLabel = "kubernetes.io/hostname"
 
 // An Outcome is what came of looking for a job pod's runner.
 type Outcome string
@@ -77,7 +77,7 @@ func (e *Engine) prefer(pod *object.Pod) Preference {
 	default:
 		p.Outcome, p.Node = Followed, runner.Node
 		if n := e.known.Nodes[state.Named(runner.Node)]; n != nil {
-			p.Hostname = n.Labels[hostnameLabel]
+			p.Hostname = n.Labels[corev1.LabelHostname]
 		}
 	}
 	if why != "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
+	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
@@ -63,12 +64,8 @@ func (r *remote) advance(ctx context.Context, to time.Time) error {
 	if err := r.finish(ctx); err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(time.Until(due)):
-		return nil
-	}
+	pace.Sleep(ctx, time.Until(due))
+	return ctx.Err()
 }
 
 // restart leaves it to the next sync to replace what a running berth knows.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/berth/berth/internal/pace"
 )
 
 // The file is polled, which also sees the kubelet swap a ConfigMap's symbolic links.
@@ -17,16 +19,10 @@ func (src Sources) Watch(ctx context.Context, s *Settings, reloaded func(*Settin
 	if s.file == "" {
 		return
 	}
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
+
 	// A file that cannot be read counts as nil.
 	handled, previous := s.content, s.content
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for pace.Sleep(ctx, pollInterval) {
 		content, _ := os.ReadFile(s.file)
 		// Waiting for two equal reads passes over a file that is half written.
 		if same(content, previous) && !same(content, handled) {

@@ -6,6 +6,7 @@ package state
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/berth/berth/pkg/object"
 )
@@ -37,67 +38,30 @@ type Objects struct {
 
 type table[T object.Object] map[object.Key]T
 
-func (t table[T]) set(o T, present bool) {
-	if present {
-		t[o.ID()] = o
-	} else {
-		delete(t, o.ID())
+func (t *table[T]) set(o T, present bool) {
+	switch {
+	case !present:
+		delete(*t, o.ID())
+	case *t == nil:
+		*t = table[T]{o.ID(): o}
+	default:
+		(*t)[o.ID()] = o
 	}
 }
 
-func (t table[T]) each(yield func(object.Object) bool) bool {
+func (t table[T]) list() []object.Object {
+	objects := make([]object.Object, 0, len(t))
 	for _, o := range t {
-		if !yield(o) {
-			return false
-		}
+		objects = append(objects, o)
 	}
-	return true
+	return objects
 }
 
 // Named is the key of an object that has no namespace.
 func Named(name string) object.Key { return object.Key{Name: name} }
 
 // NewObjects is an empty cluster.
-func NewObjects() *Objects {
-	return &Objects{
-		Nodes:            table[*object.Node]{},
-		Pending:          table[*object.Pod]{},
-		Claims:           table[*object.Claim]{},
-		Volumes:          table[*object.Volume]{},
-		Classes:          table[*object.StorageClass]{},
-		Drivers:          table[*object.Driver]{},
-		Capacities:       table[*object.Capacity]{},
-		VolumeSnapshots:  table[*object.VolumeSnapshot]{},
-		LogicalVolumes:   table[*object.LogicalVolume]{},
-		SnapshotContents: table[*object.SnapshotContent]{},
-		Offered:          table[*object.Volume]{},
-		PendingRunners:   table[*object.Pod]{},
-		Nominated:        table[*object.Pod]{},
-		Outages:          table[*object.Outage]{},
-		Placed:           map[object.Key]PlacedPod{},
-	}
-}
-
-// Clone shares the objects themselves, which are immutable.
-func (s *Objects) Clone() *Objects {
-	return &Objects{
-		Nodes:            maps.Clone(s.Nodes),
-		Pending:          maps.Clone(s.Pending),
-		Claims:           maps.Clone(s.Claims),
-		Volumes:          maps.Clone(s.Volumes),
-		Classes:          maps.Clone(s.Classes),
-		Drivers:          maps.Clone(s.Drivers),
-		Capacities:       maps.Clone(s.Capacities),
-		VolumeSnapshots:  maps.Clone(s.VolumeSnapshots),
-		LogicalVolumes:   maps.Clone(s.LogicalVolumes),
-		SnapshotContents: maps.Clone(s.SnapshotContents),
-		Offered:          maps.Clone(s.Offered),
-		PendingRunners:   maps.Clone(s.PendingRunners),
-		Nominated:        maps.Clone(s.Nominated),
-		Outages:          maps.Clone(s.Outages),
-		Placed:           maps.Clone(s.Placed),
-	}
-}
+func NewObjects() *Objects { return &Objects{Placed: map[object.Key]PlacedPod{}} }
 
 // Set puts or deletes an object. Either is safe to repeat.
 func (s *Objects) Set(o object.Object, present bool) {
@@ -135,18 +99,20 @@ func (s *Objects) Set(o object.Object, present bool) {
 	}
 }
 
-// All yields every object, each after those that it refers to.
+// All yields every object that there is now, each after those that it refers to. Later changes do not affect it.
 func (s *Objects) All() iter.Seq[object.Object] {
+	placed := maps.Clone(s.Placed)
+	others := slices.Concat(
+		s.Outages.list(), s.Drivers.list(), s.Classes.list(), s.Nodes.list(), s.Capacities.list(), s.Claims.list(),
+		s.Volumes.list(), s.SnapshotContents.list(), s.VolumeSnapshots.list(), s.LogicalVolumes.list(), s.Pending.list(),
+	)
 	return func(yield func(object.Object) bool) {
-		for _, each := range []func(func(object.Object) bool) bool{
-			s.Outages.each, s.Drivers.each, s.Classes.each, s.Nodes.each, s.Capacities.each, s.Claims.each,
-			s.Volumes.each, s.SnapshotContents.each, s.VolumeSnapshots.each, s.LogicalVolumes.each, s.Pending.each,
-		} {
-			if !each(yield) {
+		for _, o := range others {
+			if !yield(o) {
 				return
 			}
 		}
-		for key, pod := range s.Placed {
+		for key, pod := range placed {
 			if !yield(pod.Object(key)) {
 				return
 			}
