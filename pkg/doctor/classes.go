@@ -10,7 +10,6 @@ import (
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
-	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -30,7 +29,7 @@ func (s *storage) classUses() []*classUse {
 	uses := map[string]*classUse{}
 	for _, class := range inspect.All[*object.StorageClass](s.Cluster) {
 		if class.Provisioner != whatif.NoProvisioner {
-			uses[class.Name] = &classUse{StorageClass: class, local: drivers.Of(class, s.Settings.Policy).Local, tracked: s.Known.TracksCapacity(class)}
+			uses[class.Name] = &classUse{StorageClass: class, local: s.IsLocal(class), tracked: s.Known.TracksCapacity(class)}
 		}
 	}
 	for _, capacity := range inspect.All[*object.Capacity](s.Cluster) {
@@ -39,11 +38,7 @@ func (s *storage) classUses() []*classUse {
 			use.local = use.local || slices.ContainsFunc(topologyKeys(capacity), filters.NamesANode)
 		}
 	}
-	for _, volume := range s.Known.Volumes {
-		if use := uses[volume.Class]; use != nil && !use.local {
-			use.local = s.Nodes.HomeOf(volume) != ""
-		}
-	}
+
 	awaited := map[object.Key]bool{}
 	for _, pod := range s.pending {
 		for _, volume := range pod.Volumes {

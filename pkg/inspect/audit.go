@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/whatif"
@@ -95,11 +96,7 @@ func (a *audit) has(what string, kinds ...object.Kind) bool {
 	return len(missing) == 0
 }
 
-func (a *audit) skip(what string) {
-	if !slices.Contains(a.report.NotChecked, what) {
-		a.report.NotChecked = append(a.report.NotChecked, what)
-	}
-}
+func (a *audit) skip(what string) { lists.Include(&a.report.NotChecked, what) }
 
 func (a *audit) findOverPromised() {
 	unmade := map[[2]string]uint64{}
@@ -174,7 +171,7 @@ func (a *audit) findPending() {
 			a.skip("some Pending pods, for which berth explain names what is missing")
 		} else if fault, lacks := t.lacksOnlyDisk(); lacks {
 			a.report.LackDisk = append(a.report.LackDisk, finding{pod.String(), fault.Message(t.demand)})
-			if a.fitsClaimByClaim(t) {
+			if t.fitsClaimByClaim() {
 				a.atRisk++
 			}
 		}
@@ -191,25 +188,14 @@ func (a *audit) noteWedged(pod *object.Pod) bool {
 			home, made = a.view.Nodes.HomeOf(volume), claim
 		}
 	}
-	if a.node(home) == nil {
+	node := a.node(home)
+	if node == nil {
 		return false
 	}
 	for _, need := range a.view.DiskDemand(pod).Needs {
-		var unmade uint64
-		for _, claim := range need.Claims {
-			if claim.HasOffers() {
-				continue
-			}
-			// For a driver in doubt, only what Kubernetes itself would refuse is sure.
-			if class, _ := a.view.ClassOf(claim.StorageClass); class.Guessed || class.Several {
-				unmade = max(unmade, claim.Bytes)
-			} else {
-				unmade = placement.Add(unmade, claim.Bytes)
-			}
-		}
-		if free := a.rooms[[2]string{need.Pool.Name, home}].Figure.Bytes; unmade > free {
+		if claims, bytes := a.view.Overrun(need, node.ID, func(c *whatif.Claim) bool { return !c.HasOffers() }); claims != nil {
 			a.report.Wedged = append(a.report.Wedged, finding{pod.String(), fmt.Sprintf("claim %s has its volume on %s, where the rest needs %s of %s, and %s is free",
-				made.Name, home, placement.FormatSize(unmade), need.Class, placement.FormatSize(free))})
+				made.Name, home, placement.FormatSize(bytes), need.Class, placement.FormatSize(a.view.Published(need, node.ID)))})
 			for _, claim := range need.Claims {
 				a.overrun[claim.StorageClass] = true
 			}
@@ -243,11 +229,11 @@ func (t *trial) lacksOnlyDisk() (fault whatif.Fault, lacks bool) {
 }
 
 // fitsClaimByClaim reports whether some node has the published free space for each of a pod's claims alone, but not for their sum.
-func (a *audit) fitsClaimByClaim(t *trial) bool {
+func (t *trial) fitsClaimByClaim() bool {
 	return slices.ContainsFunc(t.suitable(), func(id int) bool {
 		overruns := false
 		for _, need := range t.demand.Needs {
-			free := a.rooms[[2]string{need.Pool.Name, t.view.Nodes.At(id).Name}].Figure.Bytes
+			free := t.view.Published(need, id)
 			if slices.ContainsFunc(need.Claims, func(c *whatif.Claim) bool { return c.Bytes > free }) {
 				return false
 			}

@@ -52,13 +52,11 @@ var supportWords = map[support]string{
 }
 
 func (a *audit) findClasses() {
-	withLocalVolumes, published := map[string]bool{}, map[string]bool{}
+	published := map[string]bool{}
 	for _, room := range a.rooms {
 		published[room.Class] = true
 	}
-	for _, volume := range a.known.Volumes {
-		withLocalVolumes[volume.Class] = withLocalVolumes[volume.Class] || a.view.Nodes.HomeOf(volume) != ""
-	}
+
 	for _, class := range a.known.Classes {
 		traits, found := drivers.Of(class, a.policy), localClass{class.Name, class.Provisioner, needsSizes}
 		counting, _ := a.view.ClassOf(class.Name)
@@ -66,7 +64,7 @@ func (a *audit) findClasses() {
 		case placement.Domain(class.Provisioner) == placement.LegacyDomain && !a.policy.Legacy:
 			found.Support = needsLegacy
 			a.skip("TopoLVM's classes with the legacy names: run this again with USE_LEGACY=true")
-		case !traits.Local && traits.Driver == "" && !withLocalVolumes[class.Name] && !a.view.Nodes.IsLocal(class.Name):
+		case traits.Driver == "" && !a.view.IsLocal(class) && !a.view.Nodes.IsLocal(class.Name):
 			continue
 		case class.Provisioner == whatif.NoProvisioner, traits.Replicated:
 			found.Support = leftToOthers

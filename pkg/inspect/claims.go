@@ -261,7 +261,7 @@ func (t *trial) readWanted(claim *object.Claim, name string, class *object.Stora
 	case traits.Local && traits.Factor == 0 && (tracked || provisioner == t.policy.Domain()):
 		t.cannotCount(fmt.Sprintf("how many claims of StorageClass %s fit, as its volumes reserve nothing", class),
 			"To keep their sum within a size, set disk-sizes: {"+class.Name+": SIZE}.")
-	case !tracked && t.hasLocalVolumes(class):
+	case !tracked && t.view.IsLocal(class):
 		if traits.Factor > 0 && !traits.Guessed && t.lacks(object.KindDriver) {
 			return fmt.Errorf("%s needs the CSIDriver %s, but %s", name, class.Provisioner, t.describeLack(object.KindDriver))
 		}
@@ -280,15 +280,6 @@ func (t *trial) readWanted(claim *object.Claim, name string, class *object.Stora
 func (t *trial) cannotCount(what, remedy string) {
 	t.skip(what + ". " + remedy)
 	t.uncounted = append(t.uncounted, problem{Cause: "berth does not know " + what, Remedy: []string{remedy}})
-}
-
-func (t *trial) hasLocalVolumes(class *object.StorageClass) bool {
-	for _, volume := range t.known.Volumes {
-		if volume.Class == class.Name && t.view.Nodes.HomeOf(volume) != "" {
-			return true
-		}
-	}
-	return drivers.Of(class, t.policy).Local
 }
 
 func sizeTheDisks(class *object.StorageClass) string {

@@ -131,7 +131,7 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 			r.Unmet = c.unmetFor(pod, false)
 		}
 	}
-	r.Problems = append(r.Problems, t.stalls(x, r.Bypass != "")...)
+	r.Problems = append(r.Problems, t.stalls(r.Bypass != "")...)
 	if x.LastResort != (engine.LastResort{}) && r.passing() > 0 {
 		what, cure := whatif.Explain(x.LastResort.Doubt, x.LastResort.Class)
 		r.LastResort = &x.LastResort

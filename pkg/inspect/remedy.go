@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/state"
@@ -196,11 +197,7 @@ func (t *trial) ifItHelps(claims []*object.Claim) []*object.Claim {
 func (t *trial) stepsOf(problems []problem) (steps []string) {
 	var names, losses []string
 	for _, p := range problems {
-		for _, step := range p.Remedy {
-			if !slices.Contains(steps, step) {
-				steps = append(steps, step)
-			}
-		}
+		lists.Include(&steps, p.Remedy...)
 		for _, claim := range p.lost {
 			if !slices.Contains(names, claim.Name) {
 				names, losses = append(names, claim.Name), append(losses, t.describeLoss(claim))

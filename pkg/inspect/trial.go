@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/kube"
@@ -70,11 +71,7 @@ func (t *trial) listUnchecked() {
 	t.skipFor("what other pods take", object.KindPod)
 }
 
-func (t *trial) skip(what string) {
-	if !slices.Contains(t.unchecked, what) {
-		t.unchecked = append(t.unchecked, what)
-	}
-}
+func (t *trial) skip(what string) { lists.Include(&t.unchecked, what) }
 
 // skipFor skips something if the input lacks the kind that it takes.
 func (t *trial) skipFor(what string, kind object.Kind) {

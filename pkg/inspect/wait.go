@@ -13,8 +13,8 @@ import (
 
 	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/internal/text"
-	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/state"
+	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
 )
@@ -60,7 +60,7 @@ func stall(cause string, remedy ...string) []problem {
 }
 
 // stalls finds the components that the pod waits for in vain, however many nodes pass.
-func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
+func (t *trial) stalls(bypasses bool) (stalls []problem) {
 	message, scheduler, age := waitingOf(t.pod).Message, t.pod.SchedulerName, waited(t.pod.Details().Created)
 	switch {
 	case t.nodeOf(t.pod) != "":
@@ -81,11 +81,11 @@ func (t *trial) stalls(x engine.Explanation, bypasses bool) (stalls []problem) {
 		stalls = stall(fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
 			"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor)
 	}
-	return append(stalls, t.stalledClaims(x, bypasses)...)
+	return append(stalls, t.stalledClaims(bypasses)...)
 }
 
 // stalledClaims judges the claims that have been sent to a node. Nothing records when, so their age and the pod's stand in.
-func (t *trial) stalledClaims(x engine.Explanation, bypasses bool) (stalls []problem) {
+func (t *trial) stalledClaims(bypasses bool) (stalls []problem) {
 	judged := map[*object.Claim]bool{}
 	for _, tie := range t.ties {
 		claim := tie.claim
@@ -93,7 +93,7 @@ func (t *trial) stalledClaims(x engine.Explanation, bypasses bool) (stalls []pro
 			continue
 		}
 		age := waited(claim.Created, t.pod.Details().Created)
-		together, shortage := t.shortage(claim, x)
+		together, shortage := t.shortage(claim)
 		switch {
 		// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
 		case shortage != "" && !bypasses && !t.isStuck(age):
@@ -116,32 +116,24 @@ func (t *trial) stalledClaims(x engine.Explanation, bypasses bool) (stalls []pro
 }
 
 // shortage is empty unless a claim, together with the pod's others that were sent to the same disk, needs more than is published as free there.
-func (t *trial) shortage(claim *object.Claim, x engine.Explanation) (together []*object.Claim, words string) {
-	need := slices.IndexFunc(x.Needs, func(n engine.Need) bool {
-		return slices.ContainsFunc(n.Claims, func(w engine.WantedClaim) bool { return w.Claim == claim.Key })
-	})
-	node := slices.IndexFunc(x.Nodes, func(v engine.NodeVerdict) bool { return v.Node == claim.SelectedNode })
-	if need < 0 || node < 0 {
-		return nil, ""
-	}
-	var bytes uint64
-	var names []string
-	for _, wanted := range x.Needs[need].Claims {
-		class, _ := t.view.ClassOf(wanted.StorageClass)
-		// For a driver in doubt, only what Kubernetes itself would refuse is sure.
-		other, addsUp := t.known.Claims[wanted.Claim], !class.Guessed && !class.Several
-		if other == claim || other != nil && other.SelectedNode == claim.SelectedNode && addsUp {
-			together, names, bytes = append(together, other), append(names, other.String()), placement.Add(bytes, wanted.Bytes)
+func (t *trial) shortage(claim *object.Claim) (together []*object.Claim, words string) {
+	node := t.node(claim.SelectedNode)
+	for _, need := range t.demand.Needs {
+		over, bytes := t.view.Overrun(need, node.ID, func(c *whatif.Claim) bool { return c.SelectedNode == node.Name })
+		if !slices.ContainsFunc(over, func(c *whatif.Claim) bool { return c.Claim == claim }) {
+			continue
 		}
+		var names []string
+		for _, c := range over {
+			together, names = append(together, c.Claim), append(names, c.String())
+		}
+		format := "claim %s needs %s, but was sent to %s, which has %s free"
+		if len(together) > 1 {
+			format = "claims %s need %s, but were sent to %s, which has %s free"
+		}
+		return together, fmt.Sprintf(format, text.Some(names), placement.FormatSize(bytes), node.Name, placement.FormatSize(t.view.Published(need, node.ID)))
 	}
-	free, format := x.Nodes[node].Rooms[need].Figure.Bytes, "claim %s needs %s, but was sent to %s, which has %s free"
-	if bytes <= free {
-		return nil, ""
-	}
-	if len(together) > 1 {
-		format = "claims %s need %s, but were sent to %s, which has %s free"
-	}
-	return together, fmt.Sprintf(format, text.Some(names), placement.FormatSize(bytes), claim.SelectedNode, placement.FormatSize(free))
+	return nil, ""
 }
 
 // overSent is the problem of claims that wait on a node which lacks the disk for them.

@@ -291,3 +291,13 @@ func (v *View) sourceNode(d *Demand, source *object.Source, local bool) string {
 	}
 	return node
 }
+
+// IsLocal reports whether a class's driver, or one of its volumes, shows that they lie on their pods' nodes.
+func (v *View) IsLocal(class *object.StorageClass) bool {
+	for _, volume := range v.Known.Volumes {
+		if volume.Class == class.Name && v.Nodes.HomeOf(volume) != "" {
+			return true
+		}
+	}
+	return drivers.Of(class, v.Policy).Local
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/ledger"
@@ -115,6 +116,26 @@ func (v *View) RoomToGrow(pool state.Pool, id int) (bytes uint64, published bool
 		return 0, false
 	}
 	return placement.Sub(a.Figure.Bytes, placement.Add(a.Reserved, a.Held)), true
+}
+
+// Published is the free space that a node publishes for a need, with nothing set aside.
+func (v *View) Published(need *Need, id int) uint64 {
+	return ptr.Deref(v.account(need, id), ledger.Account{}).Figure.Bytes
+}
+
+// Overrun is those of a need's claims that count, and their bytes, if they surely take more than a node publishes. Else it is nil.
+func (v *View) Overrun(need *Need, id int, counts func(*Claim) bool) (claims []*Claim, bytes uint64) {
+	free := v.Published(need, id)
+	for _, c := range need.Claims {
+		// For a driver in doubt, only what Kubernetes itself would refuse is sure.
+		if counts(c) && (!need.guessed && !need.several || c.Bytes > free) {
+			claims, bytes = append(claims, c), placement.Add(bytes, c.Bytes)
+		}
+	}
+	if bytes <= free {
+		return nil, 0
+	}
+	return claims, bytes
 }
 
 // checkDisks sets a zero Fault to the first lasting one among the pod's needs, or else to the first temporary one.
