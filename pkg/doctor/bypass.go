@@ -50,9 +50,8 @@ func (e *examination) checkBypass(ctx context.Context) {
 		pendingStatus, pendingFix = e.bypassStatus(), bypassFix+" "+pendingFix
 		e.checkOtherDrivers(classes)
 	}
-	if pods := e.pendingPods(func(pod *object.Pod) bool { return e.gapOf(pod, nil) != gap{} && e.needsDisk(pod) }); len(pods) > 0 {
-		e.found("bypass", pendingStatus, "these pending pods need local storage, but berth is not asked about them: "+text.Some(pods), pendingFix)
-	}
+	pods := e.pendingPods(func(pod *object.Pod) bool { return e.gapOf(pod, nil) != gap{} && e.needsDisk(pod) })
+	e.foundSome("bypass", pendingStatus, "these pending pods need local storage, but berth is not asked about them", pods, pendingFix)
 }
 
 func (e *examination) countedClasses() []*object.StorageClass {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
@@ -128,17 +129,15 @@ func (s *storage) checkCapacities(uses []*classUse) {
 
 // checkCoverage goes by a node's CSINode if there is one, and else by the topology labels that the kubelet sets for a driver.
 func (s *storage) checkCoverage(use *classUse, registered map[string][]storagev1.CSINodeDriver) {
-	covered, keys := map[*object.Node]bool{}, map[string]bool{}
+	covered, keys := map[*object.Node]bool{}, sets.New[string]()
 	for _, capacity := range use.capacities {
 		for node := range s.Nodes.Selected(capacity.Topology) {
 			covered[node.Object] = true
 		}
-		for _, key := range topologyKeys(capacity) {
-			keys[key] = true
-		}
+		keys.Insert(topologyKeys(capacity)...)
 	}
 	// Every node has Kubernetes' own labels, whatever runs on it.
-	maps.DeleteFunc(keys, func(key string, _ bool) bool { return strings.Contains(key, "kubernetes.io/") })
+	maps.DeleteFunc(keys, func(key string, _ sets.Empty) bool { return strings.Contains(key, "kubernetes.io/") })
 	var missing, doubtful []string
 	allowed := filters.Selecting(use.Topologies.Selector())
 	for _, node := range inspect.All[*object.Node](s.Cluster) {
@@ -151,26 +150,13 @@ func (s *storage) checkCoverage(use *classUse, registered map[string][]storagev1
 			}
 		} else if len(keys) == 0 {
 			doubtful = append(doubtful, node.Name)
-		} else if hasKeys(node, keys) {
+		} else if sets.KeySet(node.Labels).IsSuperset(keys) {
 			missing = append(missing, node.Name)
 		}
 	}
 	const fix = "A new node gets one within minutes. If it does not, read the log of the driver's provisioner, and check that the node has the class's disk."
-	if len(missing) > 0 {
-		s.found("capacity", problem, fmt.Sprintf("these nodes run %s but have no CSIStorageCapacity for StorageClass %s, so they get none of its claims: %s",
-			use.Provisioner, use.Name, text.Some(missing)), fix)
-	}
-	if len(doubtful) > 0 {
-		s.found("capacity", note, fmt.Sprintf("these nodes have no CSIStorageCapacity for StorageClass %s, and whether they run %s was not checked: %s",
-			use.Name, use.Provisioner, text.Some(doubtful)), fix)
-	}
-}
-
-func hasKeys(node *object.Node, keys map[string]bool) bool {
-	for key := range keys {
-		if _, has := node.Labels[key]; !has {
-			return false
-		}
-	}
-	return true
+	s.foundSome("capacity", problem, fmt.Sprintf("these nodes run %s but have no CSIStorageCapacity for StorageClass %s, so they get none of its claims",
+		use.Provisioner, use.Name), missing, fix)
+	s.foundSome("capacity", note, fmt.Sprintf("these nodes have no CSIStorageCapacity for StorageClass %s, and whether they run %s was not checked",
+		use.Name, use.Provisioner), doubtful, fix)
 }

@@ -9,7 +9,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/informer"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/object"
@@ -69,13 +68,9 @@ func (e *examination) checkFigures() {
 			unreadable = append(unreadable, room.Node+" ("+room.Class+")")
 		}
 	}
-	if len(absurd) > 0 {
-		e.found("figures", problem, "absurd free space lets every pod pass: "+text.Some(absurd),
-			"An overfull thin pool publishes this. Free or extend the pool, and cordon the node until then.")
-	}
-	if len(unreadable) > 0 {
-		e.found("figures", problem, "capacity annotations are not sizes: "+text.Some(unreadable), "Remove them; topolvm-node writes them again.")
-	}
+	e.foundSome("figures", problem, "absurd free space lets every pod pass", absurd,
+		"An overfull thin pool publishes this. Free or extend the pool, and cordon the node until then.")
+	e.foundSome("figures", problem, "capacity annotations are not sizes", unreadable, "Remove them; topolvm-node writes them again.")
 	switch {
 	case len(rooms) == 0:
 		e.found("figures", note, "no node publishes capacity, by annotation or by a CSIStorageCapacity of its own", "")

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/internal/token"
 	"github.com/berth/berth/pkg/admission"
@@ -77,9 +78,7 @@ type examination struct {
 }
 
 func (e *examination) found(check string, status status, message, fix string) {
-	if f := (finding{check, status, message, fix}); !slices.Contains(e.Findings, f) {
-		e.Findings = append(e.Findings, f)
-	}
+	lists.Include(&e.Findings, finding{check, status, message, fix})
 }
 
 // Examine changes nothing. An error means that the input cannot be read.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/berth/berth/pkg/admission"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 )
 
@@ -108,7 +109,7 @@ func (e *examination) routedNamespaces(ctx context.Context) (selected, others []
 	var webhooks []admissionv1.MutatingWebhook
 	for _, configuration := range configurations.Items {
 		for _, webhook := range configuration.Webhooks {
-			if strings.HasSuffix(webhook.Name, ".berth.local") && selects(webhook.ObjectSelector, nil) {
+			if strings.HasSuffix(webhook.Name, ".berth.local") && filters.SelectorOf(webhook.ObjectSelector).Matches(labels.Set{}) {
 				webhooks = append(webhooks, webhook)
 			}
 		}
@@ -120,7 +121,9 @@ func (e *examination) routedNamespaces(ctx context.Context) (selected, others []
 	for _, namespace := range namespaces.Items {
 		switch {
 		case namespace.DeletionTimestamp != nil || isSystems(namespace):
-		case slices.ContainsFunc(webhooks, func(w admissionv1.MutatingWebhook) bool { return selects(w.NamespaceSelector, namespace.Labels) }):
+		case slices.ContainsFunc(webhooks, func(w admissionv1.MutatingWebhook) bool {
+			return filters.SelectorOf(w.NamespaceSelector).Matches(labels.Set(namespace.Labels))
+		}):
 			selected = append(selected, namespace.Name)
 		default:
 			others = append(others, namespace.Name)
@@ -132,9 +135,4 @@ func (e *examination) routedNamespaces(ctx context.Context) (selected, others []
 // isSystems is true of the namespaces that the chart's webhook leaves to the platform.
 func isSystems(namespace corev1.Namespace) bool {
 	return strings.HasPrefix(namespace.Name, "kube-") || strings.HasPrefix(namespace.Name, "openshift-") || namespace.Labels["kubernetes.azure.com/managedby"] == "aks"
-}
-
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(set)
 }

@@ -85,7 +85,7 @@ func (e *Engine) Plan(options GrowthOptions, others ...*object.Pod) (Plan, bool)
 			view.Observe(pod, id)
 		}
 	}
-	plan := e.planner.Plan(now, view, pods, growth.Options{Limit: options.Limit, PoolLabels: options.PoolLabels})
+	plan := e.planner.Plan(now, view, pods, growth.Options(options))
 	e.planner.last = &Growth{options.Limit > 0, len(plan.Placeholders), options.Disks, options.Selectors, options.Patience, plan.Brakes}
 	return plan, true
 }
@@ -107,7 +107,7 @@ func (e *Engine) demands(pending []*object.Pod, options GrowthOptions, observed 
 	defer e.unlock()
 	view := e.view()
 	for _, pod := range pending {
-		if p, waits := growth.Read(view, pod, growth.NewNodes{Disks: options.Disks, Selectors: options.Selectors, Patience: options.Patience}); waits {
+		if p, waits := growth.Read(view, pod, growth.Options(options)); waits {
 			pods = append(pods, p)
 		} else if node := view.SelectedNode(pod); node != "" {
 			observed[pod] = node

@@ -26,7 +26,7 @@ func (e *Engine) reserveNewNodes(v *whatif.View, d *whatif.Demand, o offer, resu
 		return until
 	}
 	read := func(pod *object.Pod) (growth.Pod, bool) {
-		p, waits := growth.Read(v, pod, growth.NewNodes{Patience: e.config.NewNodeTimeout})
+		p, waits := growth.Read(v, pod, growth.Options{Patience: e.config.NewNodeTimeout})
 		return p, waits && !p.Tied && p.NeedsDisk()
 	}
 	asking, waits := read(d.Pod)

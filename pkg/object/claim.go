@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -151,7 +152,7 @@ func (w wireClaimSpec) spec(namespace string) (spec ClaimSpec, err error) {
 }
 
 func (s *ClaimSpec) wire() wireClaimSpec {
-	w := wireClaimSpec{Terms: s.Terms.orZero(), Mode: modeOf(s.Block), Class: s.Class, VolumeName: s.Volume, DataSourceRef: s.Source}
+	w := wireClaimSpec{Terms: ptr.Deref(s.Terms, Terms{}), Mode: modeOf(s.Block), Class: s.Class, VolumeName: s.Volume, DataSourceRef: s.Source}
 	if s.Populated {
 		w.DataSourceRef = &Source{Kind: populatorKind}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // A PodDetail is what only the operator's commands need of a pod. Encode drops
@@ -122,12 +123,7 @@ func (l Labels) Get(key string) string {
 }
 
 // Details is zero for a pod that came without any, as in a request.
-func (p *Pod) Details() PodDetail {
-	if p.Detail == nil {
-		return PodDetail{}
-	}
-	return *p.Detail
-}
+func (p *Pod) Details() PodDetail { return ptr.Deref(p.Detail, PodDetail{}) }
 
 func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 	d := PodDetail{

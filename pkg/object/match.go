@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 )
 
 // Terms is what a claim and an existing volume must agree on, beside their class, size and volume mode.
@@ -23,13 +24,6 @@ func (t Terms) orNil() *Terms {
 	return &t
 }
 
-func (t *Terms) orZero() Terms {
-	if t == nil {
-		return Terms{}
-	}
-	return *t
-}
-
 // An Offer is the terms of a volume that no claim has taken.
 type Offer struct {
 	Terms
@@ -38,7 +32,7 @@ type Offer struct {
 
 // Serves reports whether kube-scheduler would bind a claim of the volume's class to it, on a node that can reach it.
 func (v *Volume) Serves(claim *Claim) bool {
-	wants := claim.Terms.orZero()
+	wants := ptr.Deref(claim.Terms, Terms{})
 	if v.Offer == nil || v.Size < claim.Size || v.Block != claim.Block || v.Offer.AttributesClass != wants.AttributesClass {
 		return false
 	}

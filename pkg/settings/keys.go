@@ -108,7 +108,7 @@ func (s *Settings) keys(env environment) []key {
 			"`list` of the namespaces in which room is kept; unset, all"},
 		{legacyKey, "false", 0, one(&s.Legacy, boolean), ""},
 		{sameNodeKey, "false", 0, one(&s.SameNode, boolean), ""},
-		{"feed", "none", 0, one(&s.Feed, feed),
+		{"feed", "none", 0, one(&s.Feed, oneOf[Feed]("sidecar", "informer", "none")),
 			"`source` of the snapshot: sidecar, informer or none"},
 		{"snapshot", "", Cluster, optional(&s.Snapshot, path),
 			"`file` or folder from kubectl, or - for standard input"},
@@ -152,7 +152,8 @@ func (s *Settings) keys(env environment) []key {
 			"`host:port` at which other replicas reach this one"},
 		{"wake-object", "", Rights, optional(&s.WakeObject, objectKey),
 			"`namespace/name` of the object that wakes the scheduler"},
-		{"autoscaler", "", Rights, optional(&s.Autoscaler, autoscaler),
+		{"autoscaler", "", Rights, optional(&s.Autoscaler, oneOf[Autoscaler]("karpenter", "cluster-autoscaler", "off")),
+
 			"`name` of the autoscaler to ask for nodes: karpenter or cluster-autoscaler"},
 		{"placeholder-namespace", "", Rights, optional(&s.PlaceholderNamespace, namespace),
 			"`namespace` of the pods that ask for nodes"},

@@ -212,13 +212,6 @@ func factor(text string) (float64, error) {
 	return number, nil
 }
 
-func autoscaler(text string) (Autoscaler, error) {
-	if name := Autoscaler(strings.ToLower(text)); name == Karpenter || name == ClusterAutoscaler {
-		return name, nil
-	}
-	return "", fmt.Errorf("%q is not one of karpenter, cluster-autoscaler, off", text)
-}
-
 func namespace(text string) (string, error) {
 	if len(validation.IsDNS1123Label(text)) > 0 {
 		return "", fmt.Errorf("%q is not the name of a namespace", text)
@@ -251,12 +244,14 @@ func boolean(text string) (bool, error) {
 	return on, nil
 }
 
-func feed(text string) (Feed, error) {
-	switch feed := Feed(strings.ToLower(text)); feed {
-	case FeedNone, FeedSidecar, FeedInformer:
-		return feed, nil
+// oneOf takes the names in any letter case.
+func oneOf[T ~string](names ...string) func(string) (T, error) {
+	return func(text string) (T, error) {
+		if !slices.Contains(names, strings.ToLower(text)) {
+			return "", fmt.Errorf("%q is not one of %s", text, strings.Join(names, ", "))
+		}
+		return T(strings.ToLower(text)), nil
 	}
-	return "", fmt.Errorf("%q is not one of sidecar, informer, none", text)
 }
 
 func duration(text string) (time.Duration, error) { return durationUpTo(text, 10) }
@@ -347,11 +342,8 @@ func schedulerName(text string) (string, error) {
 
 func routePods(all, none *bool) setter {
 	return one(new(string), func(text string) (string, error) {
-		which := strings.ToLower(text)
+		which, err := oneOf[string]("needed", "all", "none")(text)
 		*all, *none = which == "all", which == "none"
-		if !*all && !*none && which != "needed" {
-			return "", fmt.Errorf("%q is neither needed nor all nor none", text)
-		}
-		return which, nil
+		return which, err
 	})
 }

@@ -144,7 +144,7 @@ var faulty = map[string][]string{
 	"capacity-lag: 10\nrecord-max-size: 1\nadvertise: :800": {"such as 10s", "such as 256Mi", "HOST:PORT"},
 	"feed: sidecar\nevents-listen: :9252":                   {"needs events-token-file"},
 	"feed: sidecar\nsnapshot: dump.json":                    {"replaces the feed"},
-	"route-to: Second\nroute-pods: some\nroute-lease: x":    {"not a scheduler's name", "neither needed nor all", "NAMESPACE/NAME"},
+	"route-to: Second\nroute-pods: some\nroute-lease: x":    {"not a scheduler's name", "not one of needed, all, none", "NAMESPACE/NAME"},
 	"webhook-listen: :9443":                                 {"tls-cert-file"},
 }
 

@@ -24,8 +24,8 @@ type term struct {
 }
 
 func (c *Cluster) termOf(raw corev1.PodAffinityTerm, namespace string) *term {
-	t := &term{key: raw.TopologyKey, cluster: c, pods: selectorOf(raw.LabelSelector), namespaces: raw.Namespaces}
-	t.byLabels = selectorOf(raw.NamespaceSelector)
+	t := &term{key: raw.TopologyKey, cluster: c, pods: SelectorOf(raw.LabelSelector), namespaces: raw.Namespaces}
+	t.byLabels = SelectorOf(raw.NamespaceSelector)
 	if len(raw.Namespaces) == 0 && raw.NamespaceSelector == nil {
 		t.namespaces = []string{namespace}
 	}
@@ -36,8 +36,8 @@ func (c *Cluster) termOf(raw corev1.PodAffinityTerm, namespace string) *term {
 	return t
 }
 
-// selectorOf selects nothing for a selector that the API server would have refused.
-func selectorOf(raw *metav1.LabelSelector) labels.Selector {
+// SelectorOf selects nothing for a selector that the API server would have refused.
+func SelectorOf(raw *metav1.LabelSelector) labels.Selector {
 	selector, err := metav1.LabelSelectorAsSelector(raw)
 	if err != nil {
 		return labels.Nothing()

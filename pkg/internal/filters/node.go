@@ -62,24 +62,22 @@ func (p *Pod) isKeptOffBy(taint corev1.Taint) bool {
 }
 
 // A Reach is a set of nodes. The zero value has them all.
-type Reach struct {
-	has func(*object.Node) bool
-}
+type Reach func(*object.Node) bool
 
 // Has reports whether the node is in the set.
-func (r Reach) Has(node *object.Node) bool { return r.has == nil || r.has(node) }
+func (r Reach) Has(node *object.Node) bool { return r == nil || r(node) }
 
 // Selecting takes nil for all nodes.
 func Selecting(required *corev1.NodeSelector) Reach {
 	if required == nil {
-		return Reach{}
+		return nil
 	}
 	selector := nodeaffinity.NewLazyErrorNodeSelector(required)
-	return Reach{func(node *object.Node) bool {
+	return func(node *object.Node) bool {
 		// As in kube-scheduler, a term that cannot be parsed matches nothing.
 		matches, _ := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
 		return matches
-	}}
+	}
 }
 
 // InVolumeZone is kube-scheduler's VolumeZone, which goes by a volume's labels and passes a node that has no zone or region.

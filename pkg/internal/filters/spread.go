@@ -30,7 +30,7 @@ func requiredSpread(pod *object.Pod) []corev1.TopologySpreadConstraint {
 }
 
 func (n *Newcomer) spreadOf(constraint corev1.TopologySpreadConstraint) *spread {
-	s := &spread{TopologySpreadConstraint: constraint, selector: selectorOf(constraint.LabelSelector)}
+	s := &spread{TopologySpreadConstraint: constraint, selector: SelectorOf(constraint.LabelSelector)}
 	for _, key := range s.MatchLabelKeys {
 		if value, has := labelsOf(n.pod).Lookup(key); has {
 			requirements, _ := labels.SelectorFromValidatedSet(labels.Set{key: value}).Requirements()

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/settings"
 )
 
@@ -67,9 +68,7 @@ func (in Installation) Load(ctx context.Context, user settings.Sources) (*settin
 		return nil, errors.New(reword(err.Error()))
 	}
 	for _, warning := range running.Warnings {
-		if warning = reword(warning); !slices.Contains(merged.Warnings, warning) {
-			merged.Warnings = append(merged.Warnings, warning)
-		}
+		lists.Include(&merged.Warnings, reword(warning))
 	}
 	return merged, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/object"
 )
@@ -83,13 +84,7 @@ func (t *Nodes) IDOf(name string) int {
 
 // All yields every entry, in the order of the ids.
 func (t *Nodes) All() iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		for _, n := range t.byID {
-			if n != nil && !yield(n) {
-				return
-			}
-		}
-	}
+	return lists.Where(slices.Values(t.byID), func(n *Node) bool { return n != nil })
 }
 
 // IDs yields the id of each node in the cluster.

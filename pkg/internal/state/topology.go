@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/object"
 )
@@ -70,11 +71,7 @@ func (t *Nodes) SetCapacity(key object.Key, capacity *object.Capacity) []*Node {
 }
 
 func (t *Nodes) attach(capacity *object.Capacity) []*Node {
-	selector, err := metav1.LabelSelectorAsSelector(capacity.Topology)
-	if err != nil {
-		selector = labels.Nothing()
-	}
-	s := selection{capacity: capacity, selector: selector}
+	s := selection{capacity: capacity, selector: filters.SelectorOf(capacity.Topology)}
 	for n := range t.Selected(capacity.Topology) {
 		if s.nodes = append(s.nodes, n); len(s.nodes) == 2 {
 			break
@@ -100,10 +97,10 @@ func (t *Nodes) detach(key object.Key) []*Node {
 
 // Selected yields the nodes of a CSIStorageCapacity's topology.
 func (t *Nodes) Selected(topology *metav1.LabelSelector) iter.Seq[*Node] {
-	selector, err := metav1.LabelSelectorAsSelector(topology)
-	if err != nil || topology == nil {
+	if topology == nil {
 		return slices.Values([]*Node{})
 	}
+	selector := filters.SelectorOf(topology)
 	return t.matching(topology.MatchLabels, func(n *object.Node) bool { return selector.Matches(labels.Set(n.Labels)) })
 }
 
@@ -115,13 +112,7 @@ func (t *Nodes) matching(required map[string]string, matches func(*object.Node) 
 			fewest = nodes
 		}
 	}
-	return func(yield func(*Node) bool) {
-		for _, n := range fewest {
-			if n != nil && n.Object != nil && matches(n.Object) && !yield(n) {
-				return
-			}
-		}
-	}
+	return lists.Where(slices.Values(fewest), func(n *Node) bool { return n != nil && n.Object != nil && matches(n.Object) })
 }
 
 func (t *Nodes) withLabel(key, value string) []*Node {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/internal/state"
 )
 
@@ -21,13 +22,7 @@ const (
 
 // Fitting yields those of the nodes on which the pod Fits.
 func (v *View) Fitting(d *Demand, nodes iter.Seq[int]) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for id := range nodes {
-			if v.Fits(d, id) && !yield(id) {
-				return
-			}
-		}
-	}
+	return lists.Where(nodes, func(id int) bool { return v.Fits(d, id) })
 }
 
 // Place assumes the pod on the first of the nodes on which it Fits. If there is none, it returns state.Unknown and nil.

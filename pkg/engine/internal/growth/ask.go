@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/placement"
@@ -88,9 +89,7 @@ func (p Placeholder) asksLike(other Placeholder) bool {
 
 func (r *round) placeholderFor(b *bin) standing {
 	p := standing{Placeholder: Placeholder{Tolerations: b.shapes[0].tolerations}, since: r.now}
-	for _, requirement := range b.match {
-		p.Match = appendNew(p.Match, requirement)
-	}
+	lists.Include(&p.Match, b.match...)
 	for _, m := range b.pods {
 		p.requests.Add(m.requests(), 1)
 		for _, term := range m.RequiredAntiAffinity() {
@@ -98,7 +97,7 @@ func (r *round) placeholderFor(b *bin) standing {
 			term = corev1.PodAffinityTerm{LabelSelector: term.LabelSelector, Namespaces: m.namespacesOf(term), NamespaceSelector: term.NamespaceSelector, TopologyKey: term.TopologyKey}
 			text, _ := json.Marshal(term) // It always marshals.
 			if _, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil && term.TopologyKey != corev1.LabelHostname && len(text) < maxShapeBytes && len(p.AntiAffinity) < maxShapes {
-				p.AntiAffinity = appendNew(p.AntiAffinity, term)
+				lists.Include(&p.AntiAffinity, term)
 			}
 		}
 	}
@@ -109,9 +108,7 @@ func (r *round) placeholderFor(b *bin) standing {
 		}
 		p.Others[amount.Name] = *resource.NewQuantity(amount.Value, resource.DecimalSI)
 	}
-	for _, requirement := range r.kindsWithDisk(b, r.matching(p.Match)) {
-		p.Match = appendNew(p.Match, requirement)
-	}
+	lists.Include(&p.Match, r.kindsWithDisk(b, r.matching(p.Match))...)
 	for _, node := range r.matching(p.Match) {
 		// The autoscaler must go on seeing a use for a new node until that shows its disk, or it removes the node again.
 		awaited := slices.ContainsFunc(b.pods, func(m *member) bool { return r.isNew(node, m.Patience) && !r.publishes(node, m) })
@@ -120,13 +117,6 @@ func (r *round) placeholderFor(b *bin) standing {
 		}
 	}
 	return p
-}
-
-func appendNew[T corev1.NodeSelectorRequirement | corev1.PodAffinityTerm](list []T, item T) []T {
-	if slices.ContainsFunc(list, func(other T) bool { return reflect.DeepEqual(item, other) }) {
-		return list
-	}
-	return append(list, item)
 }
 
 func (r *round) matching(match []corev1.NodeSelectorRequirement) (nodes []*state.Node) {

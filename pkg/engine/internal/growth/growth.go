@@ -63,17 +63,13 @@ type Placeholder struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
-// NewNodes is what the settings say of the nodes that an autoscaler adds.
-type NewNodes struct {
+// Options says what the nodes that an autoscaler adds are like, and what may be asked for.
+type Options struct {
 	// Disks is their free disk, and Selectors are label selectors for those that have it. Both are by StorageClass.
 	Disks     map[string]uint64
 	Selectors map[string]string
 	// Patience, unless it is 0, is how long they may take to publish their free space.
 	Patience time.Duration
-}
-
-// Options says what may be asked for.
-type Options struct {
 	// Limit is the most Placeholders. It is 0 if none are made, and the brake then has nothing to judge.
 	Limit int
 	// PoolLabels are the labels by which the autoscaler may know its groups of nodes.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -103,13 +104,7 @@ func (r *round) publishes(node *state.Node, m *member) bool {
 
 // where yields those of a set of nodes that meet a condition.
 func (r *round) where(nodes state.NodeSet, is func(*state.Node) bool) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for id := range nodes.All() {
-			if is(r.nodes[id]) && !yield(id) {
-				return
-			}
-		}
-	}
+	return lists.Where(nodes.All(), func(id int) bool { return is(r.nodes[id]) })
 }
 
 // placeOnExisting gives the room that there is to the pods, and returns those that berth alone then keeps out.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
@@ -39,7 +40,7 @@ type Pod struct {
 }
 
 // Read is false for a pod that needs no room, or is being given some.
-func Read(v *whatif.View, pod *object.Pod, nodes NewNodes) (_ Pod, waits bool) {
+func Read(v *whatif.View, pod *object.Pod, nodes Options) (_ Pod, waits bool) {
 	p, lag := Pod{Pod: pod, Demand: v.Demand(pod), newDisks: map[state.Pool]uint64{}}, v.Ledger.Lags.Annotated
 	for _, need := range p.Demand.Needs {
 		for _, claim := range need.Claims {
@@ -49,9 +50,7 @@ func Read(v *whatif.View, pod *object.Pod, nodes NewNodes) (_ Pod, waits bool) {
 			if size := nodes.Disks[claim.StorageClass]; size > p.newDisks[need.Pool] {
 				p.newDisks[need.Pool] = size
 			}
-			for _, requirement := range requirementsOf(nodes.Selectors[claim.StorageClass]) {
-				p.newLabels = appendNew(p.newLabels, requirement)
-			}
+			lists.Include(&p.newLabels, requirementsOf(nodes.Selectors[claim.StorageClass])...)
 			p.Tied = p.Tied || claim.SourceNode != ""
 		}
 		if need.Bytes > 0 {
