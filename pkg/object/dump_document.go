@@ -20,8 +20,10 @@ var partBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // A document is a list or a single object.
 type document struct {
-	// head is the JSON of all but the items.
-	head     []byte
+	// Head is the JSON of all but the items.
+	Head jsontext.Value `json:",embed"`
+	// Items stays empty: readItems puts them into parts.
+	Items    []struct{} `json:"items"`
 	list     listHead
 	hasItems bool
 	parts    []*part
@@ -32,8 +34,6 @@ type document struct {
 type listHead struct {
 	Kind       string `json:"kind"`
 	APIVersion string `json:"apiVersion"`
-	// Items is only ever null or of a wrong type here: an array is read apart.
-	Items []struct{} `json:"items"`
 }
 
 // itemKind is empty if each item has to state its kind.
@@ -86,10 +86,10 @@ func (p *part) decode(list listHead) error {
 
 // addTo takes a document that has been read to its end.
 func (doc *document) addTo(dump *Dump) error {
-	if err := doc.decoding.Wait(); err != nil || doc.head == nil {
+	if err := doc.decoding.Wait(); err != nil || doc.Head == nil {
 		return err
 	}
-	if err := unmarshal(doc.head, &doc.list); err != nil {
+	if err := unmarshal(doc.Head, &doc.list); err != nil {
 		return err
 	}
 	switch kind := doc.list.itemKind(); {
@@ -97,12 +97,12 @@ func (doc *document) addTo(dump *Dump) error {
 		if kind != "" && isOurs(kind, doc.list.APIVersion) {
 			dump.Kinds[kind] = true
 		}
-	case doc.hasItems || doc.list.Items != nil:
+	case doc.hasItems:
 		return fmt.Errorf("the list's kind is %.40q, not List: is the file cut off?", doc.list.Kind)
 	case kind == "":
 		return errors.New("the object has no kind")
 	default:
-		doc.parts = []*part{{rest: []jsontext.Value{doc.head}}}
+		doc.parts = []*part{{rest: []jsontext.Value{doc.Head}}}
 	}
 	count := 0
 	for _, p := range doc.parts {

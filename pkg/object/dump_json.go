@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -28,42 +28,22 @@ func (s *stream) readJSON(doc *document) error {
 // readJSON hands on the items of an array or a list as they come, and keeps the other members as the head.
 func (doc *document) readJSON(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() == '[' {
-		doc.head = []byte(`{"kind":"List"}`)
-		return doc.readItems(decoder)
+		doc.Head = []byte(`{"kind":"List"}`)
+		return doc.readItems(decoder, nil)
 	}
-	if _, err := decoder.ReadToken(); err != nil {
-		return err
-	}
-	var members [][]byte
-	head := func() []byte { return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))) }
-	for decoder.PeekKind() != '}' {
-		quoted, err := decoder.ReadValue()
-		if err != nil {
-			return err
-		}
-		name := string(quoted)
-		if strings.EqualFold(name, `"items"`) && decoder.PeekKind() == '[' {
-			_ = unmarshal(head(), &doc.list) // The API server states the kind first. A fault is found at the end.
-			if err := doc.readItems(decoder); err != nil {
-				return err
-			}
-			continue
-		}
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return err
-		}
-		members = append(members, fmt.Appendf(nil, "%s:%s", name, value))
-	}
-	doc.head = head()
-	_, err := decoder.ReadToken()
-	return err
+	doc.Head = []byte("{}")
+	items := json.WithUnmarshalers(json.UnmarshalFromFunc(doc.readItems))
+	return wordedByPath(json.UnmarshalDecode(decoder, doc, items))
 }
 
-func (doc *document) readItems(decoder *jsontext.Decoder) error {
+func (doc *document) readItems(decoder *jsontext.Decoder, _ *[]struct{}) error {
+	if decoder.PeekKind() != '[' {
+		return errors.ErrUnsupported // Package json then takes null, and refuses the rest.
+	}
 	if _, err := decoder.ReadToken(); err != nil {
 		return err
 	}
+	_ = unmarshal(doc.Head, &doc.list) // The API server states the kind first. A fault is found at the end.
 	doc.hasItems = true
 	for decoder.PeekKind() != ']' {
 		buffer := partBuffers.Get().(*bytes.Buffer)

@@ -62,7 +62,6 @@ func (doc *document) startYAMLPart(content []byte, line int) {
 	buffer := partBuffers.Get().(*bytes.Buffer)
 	buffer.Reset()
 	buffer.Write(content)
-	doc.hasItems = true
 	doc.startPart(func() (items []jsontext.Value, err error) {
 		converted, err := convertYAML(buffer.Bytes(), line)
 		if err == nil {

@@ -186,9 +186,12 @@ type wire interface {
 var lenient = json.JoinOptions(
 	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.MatchCaseInsensitiveNames(true))
 
-// unmarshal words a type error by the field's path instead of by Go's types.
 func unmarshal[T any](data []byte, into *T) error {
-	err := json.Unmarshal(data, into, lenient)
+	return wordedByPath(json.Unmarshal(data, into, lenient))
+}
+
+// wordedByPath words a type error by the field's path instead of by Go's types.
+func wordedByPath(err error) error {
 	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok && mismatch.JSONKind != 0 {
 		kinds := map[jsontext.Kind]string{'{': "object", '[': "array", 't': "bool", 'f': "bool"}
 		path := strings.Join(slices.Collect(mismatch.JSONPointer.Tokens()), ".")
