@@ -94,13 +94,10 @@ func (d *Dump) readFile(path string) error {
 func (d *Dump) read(r io.Reader) error {
 	s := newStream(text.Unpacked(r))
 	for number := 1; ; number++ {
-		read, err := s.nextDocument()
-		if err == nil && read == nil {
-			return s.source.failure
-		}
 		doc := newDocument()
-		if err == nil {
-			err = read(doc)
+		err := s.readDocument(doc)
+		if errors.Is(err, io.EOF) {
+			return s.source.failure
 		}
 		if err == nil {
 			err = doc.addTo(d)
@@ -124,15 +121,15 @@ var (
 	marker = regexp.MustCompile(`\A(---|\.\.\.)(\s|\z|\{|\x{feff})`)
 )
 
-// nextDocument passes over what lies between documents, and returns the reader for the next. That is nil at the end.
-func (s *stream) nextDocument() (read func(*document) error, err error) {
+// readDocument passes over what lies between documents, and reads the next. It returns io.EOF if there is none.
+func (s *stream) readDocument(doc *document) (err error) {
 	for {
 		ahead, _ := s.Peek(1 << 10) // The source keeps a failure.
 		start := bytes.TrimLeft(ahead, " \t\r\n\x1a"+byteOrderMark)
 		blank := len(ahead) - len(start)
 		switch {
 		case len(ahead) == 0:
-			return nil, nil
+			return io.EOF
 		case bytes.ContainsAny(ahead[:blank], "\n\x1a"+byteOrderMark) || len(start) == 0:
 			// The indentation of a line stays, since it has a meaning in YAML.
 			_, err = s.Discard(cmp.Or(len(bytes.TrimRight(ahead[:blank], " ")), blank))
@@ -144,12 +141,12 @@ func (s *stream) nextDocument() (read func(*document) error, err error) {
 		case bytes.HasPrefix(start, []byte(logStart)):
 			err = s.skipLog()
 		case jsonStart.Match(start):
-			return s.readJSON, nil
+			return s.readJSON(doc)
 		default:
-			return s.readYAML, nil
+			return s.readYAML(doc)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

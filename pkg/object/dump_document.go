@@ -68,14 +68,7 @@ func (doc *document) startPart(split func() ([]jsontext.Value, error), buffer *b
 
 func (p *part) decode(list listHead) error {
 	for ; len(p.rest) > 0; p.rest = p.rest[1:] {
-		kind, apiVersion, err := typeOf(p.rest[0])
-		if err != nil {
-			return err
-		}
-		if kind == "" {
-			kind, apiVersion = list.itemKind(), list.APIVersion
-		}
-		o, err := decodeTyped(kind, apiVersion, p.rest[0])
+		o, err := decodeItem(p.rest[0], list)
 		if err != nil {
 			return err
 		}

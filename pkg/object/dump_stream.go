@@ -15,9 +15,8 @@ type stream struct {
 }
 
 type source struct {
-	in      io.Reader
-	putBack bytes.Reader
-	lines   int
+	in    io.Reader
+	lines int
 	// failure is why the input has ended early.
 	failure error
 }
@@ -27,12 +26,8 @@ func newStream(in io.Reader) *stream {
 	return &stream{bufio.NewReader(s), s}
 }
 
-func (s *source) Read(p []byte) (n int, err error) {
-	if s.putBack.Len() > 0 {
-		n, err = s.putBack.Read(p)
-	} else {
-		n, err = s.in.Read(p)
-	}
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.in.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.failure = err
 	}
@@ -44,8 +39,7 @@ func (s *stream) unread(data []byte) {
 	buffered, _ := s.Peek(s.Buffered())
 	data = slices.Concat(data, buffered)
 	s.source.lines -= bytes.Count(data, []byte("\n"))
-	earlier, _ := io.ReadAll(&s.source.putBack) // It is in memory.
-	s.source.putBack.Reset(append(data, earlier...))
+	s.source.in = io.MultiReader(bytes.NewReader(data), s.source.in)
 	s.Reset(s.source)
 }
 

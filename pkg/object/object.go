@@ -110,14 +110,18 @@ func isOurs(kind Kind, apiVersion string) bool {
 
 // Decode reads one object. It returns nil and no error for a kind that berth does not use.
 func Decode(data []byte) (Object, error) {
+	return decodeItem(data, listHead{})
+}
+
+// decodeItem takes the list's word for an item that does not state its kind.
+func decodeItem(data []byte, list listHead) (Object, error) {
 	kind, apiVersion, err := typeOf(data)
 	if err != nil {
 		return nil, err
 	}
-	return decodeTyped(kind, apiVersion, data)
-}
-
-func decodeTyped(kind Kind, apiVersion string, data []byte) (Object, error) {
+	if kind == "" {
+		kind, apiVersion = list.itemKind(), list.APIVersion
+	}
 	if kind == "" {
 		return nil, errors.New("the object has no kind")
 	}
