@@ -1,13 +1,13 @@
 package object
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth/berth/pkg/placement"
 )
@@ -15,17 +15,13 @@ import (
 // A quantity is a size as Kubernetes writes it, or the bare number that YAML allows.
 type quantity string
 
-func (q *quantity) UnmarshalJSON(data []byte) error {
-	if n := len(data) - 1; data[0] == '"' && !slices.ContainsFunc(data, func(c byte) bool { return c == '\\' || c >= utf8.RuneSelf }) {
-		*q = quantity(data[1:n])
-		return nil
+func (q *quantity) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '0' {
+		return errors.ErrUnsupported // Package json then reads it as any string.
 	}
-	var number json.Number
-	if data[0] == '"' || json.Unmarshal(data, &number) != nil {
-		return json.Unmarshal(data, (*string)(q))
-	}
+	number, err := decoder.ReadValue()
 	*q = quantity(number)
-	return nil
+	return err
 }
 
 func quantityOf(size uint64) quantity {
