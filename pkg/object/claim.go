@@ -121,21 +121,21 @@ func (w wireClaim) object() (Object, error) {
 		Unconfirmed: w.Status.Phase == corev1.ClaimLost ||
 			w.Status.Phase == corev1.ClaimPending && w.Spec.VolumeName != "" && w.Metadata.Annotations[bindCompletedAnnotation] == "",
 	}
-	if class, ok := w.Metadata.Annotations[betaClassAnnotation]; ok {
-		w.Spec.Class = &class
-	}
 	for _, owner := range w.Metadata.OwnerReferences {
 		if owner.Kind == KindPod {
 			claim.OwnerUID = owner.UID
 		}
 	}
 	var specErr, statusErr error
-	claim.ClaimSpec, specErr = w.Spec.spec(claim.Namespace)
+	claim.ClaimSpec, specErr = w.Spec.spec(claim.Namespace, w.Metadata.Annotations)
 	claim.Capacity, statusErr = w.Status.Capacity.Storage.size("status.capacity.storage")
 	return claim, errors.Join(specErr, statusErr)
 }
 
-func (w wireClaimSpec) spec(namespace string) (spec ClaimSpec, err error) {
+func (w wireClaimSpec) spec(namespace string, annotations map[string]string) (spec ClaimSpec, err error) {
+	if class, ok := annotations[betaClassAnnotation]; ok {
+		w.Class = &class
+	}
 	if spec = (ClaimSpec{Class: w.Class, Volume: w.VolumeName}); w.Class != nil {
 		*w.Class = intern(*w.Class)
 	}

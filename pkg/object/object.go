@@ -245,10 +245,7 @@ func headerOf(object Object) header {
 
 // namespaced is the key of an object that, like kubectl's, is in "default" unless it says otherwise.
 func (m metadata) namespaced() Key {
-	if m.Namespace == "" {
-		return Key{"default", m.Name}
-	}
-	return Key{intern(m.Namespace), m.Name}
+	return Key{cmp.Or(intern(m.Namespace), "default"), m.Name}
 }
 
 func (m metadata) clusterWide() Key { return Key{Name: m.Name} }

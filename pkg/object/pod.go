@@ -158,18 +158,13 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 		Requests:      ResourcesOf(requests),
 		Finished:      w.Status.Phase == corev1.PodSucceeded || w.Status.Phase == corev1.PodFailed,
 	}
-	if detailed {
-		pod.Detail = w.detail(requests)
-	} else if others := OtherAmounts(requests); others != nil {
-		pod.Detail = &PodDetail{Other: others}
-	}
 	var workClaim string
 	for _, volume := range w.Spec.Volumes {
 		if volume.Name == hooks.WorkVolume {
 			workClaim = volume.Claim.Name
 		}
 		if template := volume.Ephemeral.Template; template != nil {
-			spec, err := template.Spec.spec(pod.Namespace)
+			spec, err := template.Spec.spec(pod.Namespace, nil)
 			if err != nil {
 				return nil, fmt.Errorf("volume %.64q: %w", volume.Name, err)
 			}
@@ -189,8 +184,12 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 			}
 		}
 	}
-	if slices.Sort(pod.Requested); detailed {
+	slices.Sort(pod.Requested)
+	if detailed {
+		pod.Detail = w.detail(requests)
 		pod.Backlog = w.backlog(pod)
+	} else if others := OtherAmounts(requests); others != nil {
+		pod.Detail = &PodDetail{Other: others}
 	}
 	return pod, nil
 }

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // A StatefulSet is read only by the operator's commands. Encode keeps nothing but its name.
@@ -41,10 +42,8 @@ type wireStatefulSet struct {
 }
 
 func (w wireStatefulSet) object() (_ Object, err error) {
-	set := &StatefulSet{Key: w.Metadata.namespaced(), Replicas: 1, FirstOrdinal: w.Spec.Ordinals.Start}
-	if w.Spec.Replicas != nil {
-		set.Replicas = *w.Spec.Replicas
-	}
+	set := &StatefulSet{Key: w.Metadata.namespaced(), Replicas: ptr.Deref(w.Spec.Replicas, 1)}
+	set.FirstOrdinal = w.Spec.Ordinals.Start
 	template := w.Spec.Template
 	template.Metadata.Key = set.Key
 	template.Metadata.Labels = with(template.Metadata.Labels, appsv1.ControllerRevisionHashLabelKey, w.Status.Revision)
@@ -54,10 +53,7 @@ func (w wireStatefulSet) object() (_ Object, err error) {
 	}
 	for _, claim := range w.Spec.Claims {
 		name := claim.Metadata.Name
-		if class, ok := claim.Metadata.Annotations[betaClassAnnotation]; ok {
-			claim.Spec.Class = &class
-		}
-		spec, err := claim.Spec.spec(set.Namespace)
+		spec, err := claim.Spec.spec(set.Namespace, claim.Metadata.Annotations)
 		if err != nil {
 			return nil, fmt.Errorf("volumeClaimTemplate %.64q: %w", name, err)
 		}

@@ -150,9 +150,7 @@ func (c *StorageClass) encode() ([]byte, error) {
 	for _, p := range append(c.parameters(), Parameter{c.Provisioner + deviceClassSuffix, c.DeviceClass}) {
 		w.Parameters = with(w.Parameters, p.Key, p.Value)
 	}
-	if c.Topologies != nil {
-		w.Topologies = *c.Topologies
-	}
+	w.Topologies = ptr.Deref(c.Topologies, nil)
 	if c.WaitForFirstConsumer {
 		w.BindingMode = storagev1.VolumeBindingWaitForFirstConsumer
 	}
