@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 )
 
 // gzip may expand to freeExpansion, and beyond that by maxRatio up to maxExpansion.
@@ -22,22 +23,12 @@ func Unpacked(r io.Reader) io.Reader {
 	if head, _ := buffered.Peek(2); string(head) != "\x1f\x8b" {
 		return Reader(buffered)
 	}
-	return Reader(&unpacker{packed: counter{Reader: buffered}})
-}
-
-type counter struct {
-	io.Reader
-	bytes int64
-}
-
-func (c *counter) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.bytes += int64(n)
-	return n, err
+	return Reader(&unpacker{packed: io.LimitedReader{R: buffered, N: math.MaxInt64}})
 }
 
 type unpacker struct {
-	packed   counter
+	// packed is limited only so that it counts what is read.
+	packed   io.LimitedReader
 	gzip     *gzip.Reader
 	expanded int64
 	err      error
@@ -55,7 +46,8 @@ func (u *unpacker) Read(p []byte) (n int, _ error) {
 		n, err = u.gzip.Read(p)
 	}
 	u.expanded += int64(n)
-	switch limit := min(max(freeExpansion, maxRatio*u.packed.bytes), maxExpansion); {
+	consumed := math.MaxInt64 - u.packed.N
+	switch limit := min(max(freeExpansion, maxRatio*consumed), maxExpansion); {
 	case u.expanded > limit:
 		u.err = fmt.Errorf("gzip: it expands beyond the limit of %d times its size or %d GiB: if you trust the file, unpack it first", maxRatio, maxExpansion>>30)
 	case errors.Is(err, io.ErrUnexpectedEOF):
