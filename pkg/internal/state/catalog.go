@@ -76,25 +76,23 @@ func NewCatalog(policy placement.Policy, known *Objects) Catalog {
 			c.defaultClass = sc.Name
 		}
 		class, shared, publishes := Class{Traits: drivers.Of(sc, policy)}, policy.Pools[sc.Name], known.TracksCapacity(sc)
+		class.Pool = Pool{Name: cmp.Or(shared, sc.Name), Generic: true}
 		switch {
 		case sc.Provisioner == string(policy.Domain()):
 			class.Size = drivers.Share{}
 			if class.DeviceClass = cmp.Or(sc.DeviceClass, placement.DefaultClass); shared != "" {
-				c.pooled[class.DeviceClass] = Pool{Name: shared, Generic: true}
+				c.pooled[class.DeviceClass] = class.Pool
 			}
 		case !sc.WaitForFirstConsumer || !publishes && !class.Local:
 			continue
 		case class.IsSized():
-			class.Pool = Pool{Name: cmp.Or(shared, sc.Name), Generic: true}
 			c.sized = append(c.sized, sc.Name)
 		case !publishes:
-			class.Pool, class.Factor = Pool{Name: sc.Name, Generic: true}, 0
+			class.Pool.Name, class.Factor = sc.Name, 0
 		case class.Disk != "" && class.Factor > 0:
 			disk := [2]string{sc.Provisioner, class.Disk}
 			disks[disk] = cmp.Or(disks[disk], shared, sc.Name)
-			class.Pool = Pool{Name: cmp.Or(shared, disks[disk]), Generic: true}
-		default:
-			class.Pool = Pool{Name: cmp.Or(shared, sc.Name), Generic: true}
+			class.Pool.Name = cmp.Or(shared, disks[disk])
 		}
 		c.Classes[sc.Name] = class
 	}
