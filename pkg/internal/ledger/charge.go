@@ -151,15 +151,15 @@ func (l *Ledger) keepOpen(c *charge) {
 func (l *Ledger) count(c *charge, claimed, made uint64, madeAt time.Time) {
 	a := c.account
 	if claimed != c.claimed {
-		a.history.add(step{at: l.now, claimed: int64(claimed - c.claimed)})
+		a.history.add(step{At: l.now, Claimed: int64(claimed - c.claimed)})
 	}
 	switch {
 	case made > c.made:
-		a.history.add(step{at: madeAt, made: int64(made - c.made)})
+		a.history.add(step{At: madeAt, Made: int64(made - c.made)})
 		c.madeAt = madeAt
 	case made < c.made:
 		// The volume may have gone a while before we heard of it.
-		a.history.add(step{at: latest(l.heard.Add(-watchSkew), c.madeAt), made: int64(made - c.made)})
+		a.history.add(step{At: latest(l.heard.Add(-watchSkew), c.madeAt), Made: int64(made - c.made)})
 		a.takeBack(c.made-made, c.madeAt)
 	}
 	a.claimed, a.made, c.claimed, c.made = a.claimed+claimed-c.claimed, a.made+made-c.made, claimed, made

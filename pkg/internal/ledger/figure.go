@@ -24,7 +24,7 @@ func (l *Ledger) followFigure(a *Account, next placement.Figure) {
 	last := a.published
 	switch {
 	case next.Bytes < last.Bytes:
-		a.history.add(step{at: l.now, figure: last.Bytes})
+		a.history.add(step{At: l.now, Figure: last.Bytes})
 	case next.Bytes > last.Bytes && last.State == placement.Known && !l.isBlink(a, next):
 		if total := placement.Add(next.Bytes, l.surelyShown(a)); total > a.total() {
 			a.raises = append(a.raises, raise{l.now, total})

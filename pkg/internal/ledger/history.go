@@ -10,19 +10,20 @@ import (
 type history []step
 
 type step struct {
-	at            time.Time
-	claimed, made int64
-	// figure is the one that a lower figure replaced, or 0.
-	figure uint64
+	At      time.Time `json:"at"`
+	Claimed int64     `json:"claimed,omitempty"`
+	Made    int64     `json:"made,omitempty"`
+	// Figure is the one that a lower figure replaced, or 0.
+	Figure uint64 `json:"figure,omitempty"`
 }
 
 // after is the index of the first step that is later than the given time.
 func (h history) after(at time.Time) int {
-	return sort.Search(len(h), func(i int) bool { return h[i].at.After(at) })
+	return sort.Search(len(h), func(i int) bool { return h[i].At.After(at) })
 }
 
 // add takes a step of any time, and puts it after others of the same time.
-func (h *history) add(s step) { *h = slices.Insert(*h, h.after(s.at), s) }
+func (h *history) add(s step) { *h = slices.Insert(*h, h.after(s.At), s) }
 
 func (h *history) dropUpTo(at time.Time) {
 	if *h = slices.Delete(*h, 0, h.after(at)); len(*h) == 0 {
@@ -35,7 +36,7 @@ func (h history) extremes(madeNow, claimedNow uint64) (leastMade, mostClaimed ui
 	made, claimed := int64(madeNow), int64(claimedNow)
 	least, most := made, claimed
 	for _, s := range slices.Backward(h) {
-		made, claimed = made-s.made, claimed-s.claimed
+		made, claimed = made-s.Made, claimed-s.Claimed
 		least, most = min(least, made), max(most, claimed)
 	}
 	return uint64(max(least, 0)), uint64(most)
@@ -43,7 +44,7 @@ func (h history) extremes(madeNow, claimedNow uint64) (leastMade, mostClaimed ui
 
 func (h history) highestFigure(now uint64) uint64 {
 	for _, s := range h {
-		now = max(now, s.figure)
+		now = max(now, s.Figure)
 	}
 	return now
 }
@@ -51,8 +52,8 @@ func (h history) highestFigure(now uint64) uint64 {
 // lastReplaced is the figure before the latest drop, or 0 if there was none during the lag.
 func (h history) lastReplaced() uint64 {
 	for _, s := range slices.Backward(h) {
-		if s.figure > 0 {
-			return s.figure
+		if s.Figure > 0 {
+			return s.Figure
 		}
 	}
 	return 0
@@ -61,7 +62,7 @@ func (h history) lastReplaced() uint64 {
 // released is the bytes that have ceased to be claimed during the lag.
 func (h history) released() (bytes uint64) {
 	for _, s := range h {
-		bytes += uint64(max(0, -s.claimed))
+		bytes += uint64(max(0, -s.Claimed))
 	}
 	return bytes
 }

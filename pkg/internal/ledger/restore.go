@@ -115,12 +115,10 @@ func (l *Ledger) clear() {
 
 func (l *Ledger) restoreAccount(saved savedAccount) {
 	a := l.open(saved.Node, state.Pool(saved.savedPool))
-	a.proven, a.ceiling, a.unfreed, a.events = saved.Total, saved.Ceiling, saved.Unfreed, balanceEvents(saved.Events)
-	for _, r := range saved.Raises {
-		a.raises = append(a.raises, raise{r.At, r.Total})
-	}
+	a.proven, a.ceiling, a.unfreed, a.events = saved.Total, saved.Ceiling, saved.Unfreed, saved.Events
+	a.raises = append(a.raises, saved.Raises...)
 	for _, s := range saved.History {
-		a.history.add(step{s.At, s.Claimed, s.Made, s.Figure})
+		a.history.add(s)
 	}
 	for _, s := range saved.Charges {
 		c := &charge{

@@ -12,8 +12,8 @@ import (
 	"github.com/berth/berth/pkg/object"
 )
 
-// The types of this file are the recording format. They are kept apart from the live
-// ones, so that those can change freely and these only with a new version.
+// The types of this file, and the live ones that they contain, are the recording format.
+// Their JSON changes only with a new version.
 
 const savedVersion = 2
 
@@ -59,29 +59,10 @@ type savedAccount struct {
 	Total   uint64        `json:"total"`
 	Ceiling uint64        `json:"ceiling,omitempty"`
 	Unfreed uint64        `json:"unfreed,omitempty"`
-	Events  savedEvents   `json:"events,omitzero"`
-	Raises  []savedRaise  `json:"raises,omitempty"`
-	History []savedStep   `json:"history,omitempty"`
+	Events  balanceEvents `json:"events,omitzero"`
+	Raises  []raise       `json:"raises,omitempty"`
+	History history       `json:"history,omitempty"`
 	Charges []savedCharge `json:"charges,omitempty"`
-}
-
-type savedEvents struct {
-	FigureChanged time.Time `json:"figureChanged,omitzero"`
-	FigureRose    time.Time `json:"figureRose,omitzero"`
-	TotalLowered  time.Time `json:"totalLowered,omitzero"`
-	Unfreed       time.Time `json:"unfreed,omitzero"`
-}
-
-type savedRaise struct {
-	At    time.Time `json:"at"`
-	Total uint64    `json:"total"`
-}
-
-type savedStep struct {
-	At      time.Time `json:"at"`
-	Claimed int64     `json:"claimed,omitempty"`
-	Made    int64     `json:"made,omitempty"`
-	Figure  uint64    `json:"figure,omitempty"`
 }
 
 type savedCharge struct {
@@ -195,15 +176,11 @@ func (l *Ledger) Save() Saved {
 	for n, accounts := range l.accounts {
 		for _, a := range accounts {
 			saved := savedAccount{Node: n.Name, savedPool: savedPool(a.column.pool), Total: a.proven, Charges: charges[a]}
-			saved.Ceiling, saved.Unfreed, saved.Events = a.ceiling, a.unfreed, savedEvents(a.events)
+			saved.Ceiling, saved.Unfreed, saved.Events = a.ceiling, a.unfreed, a.events
 			alias := a.column.Alias(n.ID)
 			saved.StandsFor, saved.Certain = savedPool(alias.Pool), alias.Certain
-			for _, r := range a.raises {
-				saved.Raises = append(saved.Raises, savedRaise{r.at, r.total})
-			}
-			for _, step := range a.history {
-				saved.History = append(saved.History, savedStep{step.at, step.claimed, step.made, step.figure})
-			}
+			saved.Raises = slices.Clone(a.raises)
+			saved.History = slices.Clone(a.history)
 			s.Accounts = append(s.Accounts, saved)
 		}
 	}

@@ -51,20 +51,23 @@ const noCeiling = math.MaxUint64
 
 // balanceEvents has when each thing last happened to an account.
 type balanceEvents struct {
-	FigureChanged, FigureRose, TotalLowered, Unfreed time.Time
+	FigureChanged time.Time `json:"figureChanged,omitzero"`
+	FigureRose    time.Time `json:"figureRose,omitzero"`
+	TotalLowered  time.Time `json:"totalLowered,omitzero"`
+	Unfreed       time.Time `json:"unfreed,omitzero"`
 }
 
 // A raise of the total counts at once, but is taken back if it turns out, within
 // watchSkew, to have counted a volume that was gone already.
 type raise struct {
-	at    time.Time
-	total uint64
+	At    time.Time `json:"at"`
+	Total uint64    `json:"total"`
 }
 
 func (b *balance) total() uint64 {
 	total := b.proven
 	for _, r := range b.raises {
-		total = max(total, r.total)
+		total = max(total, r.Total)
 	}
 	return total
 }
@@ -72,7 +75,7 @@ func (b *balance) total() uint64 {
 func (b *balance) adjustTotal(adjust func(uint64) uint64) {
 	b.proven = adjust(b.proven)
 	for i := range b.raises {
-		b.raises[i].total = adjust(b.raises[i].total)
+		b.raises[i].Total = adjust(b.raises[i].Total)
 	}
 	if b.unfreed > 0 {
 		b.unfreed = adjust(b.unfreed)
@@ -88,8 +91,8 @@ func (b *balance) forgetTotal() { b.proven, b.raises, b.unfreed, b.ceiling = 0, 
 // takeBack corrects the raises that may have counted a volume which was made at the given time.
 func (b *balance) takeBack(bytes uint64, madeAt time.Time) {
 	for i, r := range b.raises {
-		if !r.at.Before(madeAt) {
-			b.raises[i].total = placement.Sub(r.total, bytes)
+		if !r.At.Before(madeAt) {
+			b.raises[i].Total = placement.Sub(r.Total, bytes)
 		}
 	}
 }
@@ -167,9 +170,9 @@ func (l *Ledger) age(a *Account) {
 	l.touch(a)
 	l.expireCharges(a)
 	a.raises = slices.DeleteFunc(a.raises, func(r raise) bool {
-		stood := !r.at.After(l.ago(watchSkew))
+		stood := !r.At.After(l.ago(watchSkew))
 		if stood {
-			a.proven = max(a.proven, r.total)
+			a.proven = max(a.proven, r.Total)
 		}
 		return stood
 	})

@@ -60,7 +60,7 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 			// Such a reservation ends one lag after its volume was made or grown.
 			c := &a.Charges[own]
 			c.MadeAt = r.Until.Add(-l.Lags.Annotated)
-			a.History = append(a.History, savedStep{At: c.MadeAt, Made: int64(bytes)})
+			a.History = append(a.History, step{At: c.MadeAt, Made: int64(bytes)})
 		default:
 			a.Charges[own].Claimed, a.Charges[own].Until = bytes, r.Until
 		}
