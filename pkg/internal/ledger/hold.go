@@ -29,22 +29,23 @@ const (
 
 // A Hold counts a claim, or a pod's CPU and memory, against every node that passed, because the winner is not yet known.
 type Hold struct {
-	Claim        object.Key
-	Pool         state.Pool
-	Bytes        uint64
-	Since, Until time.Time
+	Claim object.Key `json:"claim"`
+	Pool  state.Pool `json:"-"`
+	Bytes uint64     `json:"bytes"`
+	Since time.Time  `json:"since"`
+	Until time.Time  `json:"until"`
 	// Pods is more than one only if they share the claim, and none once the pod is bound or deleted.
-	Pods []object.Key
+	Pods []object.Key `json:"pods"`
 	// Nodes is never changed in place.
-	Nodes state.NodeSet
+	Nodes state.NodeSet `json:"-"`
 	// Volumes names the existing PersistentVolumes that the claim would take, on passing nodes that are therefore not in Nodes.
-	Volumes []string
+	Volumes []string `json:"volumes,omitempty"`
 	// Compute is set, in place of Pool and Bytes, for a hold of a pod's CPU and memory.
-	Compute *Compute
+	Compute *Compute `json:"-"`
 	// Landing is set once the winner is known, though the claim does not show it yet.
-	Landing bool
+	Landing bool `json:"landing,omitempty"`
 	// Ahead is set for a pod that has not asked yet, but has the right to go first.
-	Ahead bool
+	Ahead bool `json:"ahead,omitempty"`
 }
 
 // writeDelay is the longest recent time from a hold to its claim's selected node.

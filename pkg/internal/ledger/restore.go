@@ -70,10 +70,8 @@ func (l *Ledger) restoreRefusals(saved []savedRefusal) {
 }
 
 func (l *Ledger) holdOf(saved savedHold) *Hold {
-	h := &Hold{
-		Claim: saved.Claim, Pool: state.Pool(saved.savedPool), Bytes: saved.Bytes, Since: saved.Since, Until: saved.Until,
-		Pods: saved.Pods, Volumes: saved.Volumes, Landing: saved.Landing, Ahead: saved.Ahead,
-	}
+	h := new(saved.Hold)
+	h.Pool, h.Nodes = state.Pool(saved.savedPool), nil
 	if c := saved.Compute; c != nil {
 		h.Compute = &Compute{c.Own.list(), c.Job.list(), c.Priority, c.Claims, c.Runner, c.Kept.list(), c.Pinned}
 		h.Nodes = l.idsOf(saved.Nodes)

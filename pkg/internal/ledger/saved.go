@@ -82,22 +82,12 @@ type savedCharge struct {
 	Unproven  bool      `json:"unproven,omitempty"`
 }
 
-type savedPromise struct {
-	Claim object.Key `json:"claim"`
-	savedPool
-	Bytes uint64    `json:"bytes"`
-	Since time.Time `json:"since"`
-	Until time.Time `json:"until"`
-}
-
+// A savedHold has a form of its own for each field that a Hold leaves out of its JSON.
 type savedHold struct {
-	savedPromise
-	Pods    []object.Key  `json:"pods"`
+	Hold
+	savedPool
 	Nodes   []string      `json:"nodes"`
-	Volumes []string      `json:"volumes,omitempty"`
 	Compute *savedCompute `json:"compute,omitempty"`
-	Landing bool          `json:"landing,omitempty"`
-	Ahead   bool          `json:"ahead,omitempty"`
 }
 
 type savedResources struct {
@@ -212,15 +202,11 @@ func (l *Ledger) saveRefusals() (saved []savedRefusal) {
 }
 
 func saveHold(h *Hold, nodes []string) savedHold {
-	promise := savedPromise{h.Claim, savedPool(h.Pool), h.Bytes, h.Since, h.Until}
-	return savedHold{promise, h.Pods, nodes, h.Volumes, saveCompute(h.Compute), h.Landing, h.Ahead}
-}
-
-func saveCompute(c *Compute) *savedCompute {
-	if c == nil {
-		return nil
+	saved := savedHold{Hold: *h, savedPool: savedPool(h.Pool), Nodes: nodes}
+	if c := h.Compute; c != nil {
+		saved.Compute = &savedCompute{saveResources(c.Own), saveResources(c.Job), c.Priority, c.Claims, c.Runner, saveResources(c.Kept), c.Pinned}
 	}
-	return &savedCompute{saveResources(c.Own), saveResources(c.Job), c.Priority, c.Claims, c.Runner, saveResources(c.Kept), c.Pinned}
+	return saved
 }
 
 func (l *Ledger) namesOf(nodes state.NodeSet) (names []string) {

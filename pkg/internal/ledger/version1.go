@@ -14,7 +14,7 @@ import (
 // each new volume's bytes, and banks the drops in a figure against those reservations.
 type version1 struct {
 	Reservations []struct {
-		savedPromise
+		savedHold
 		Node     string `json:"node"`
 		Bound    bool   `json:"bound"`
 		Inferred bool   `json:"inferred"`
@@ -42,7 +42,8 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 	for i, r := range v.Reservations {
 		at, bytes := placeOf(r.Node, r.savedPool), min(r.Bytes, maxCharge)
 		if r.Inferred && !slices.ContainsFunc(s.Holds, func(h savedHold) bool { return h.Claim == r.Claim }) {
-			s.Holds = append(s.Holds, savedHold{savedPromise: r.savedPromise, Nodes: []string{r.Node}, Landing: true})
+			r.Nodes, r.Landing = []string{r.Node}, true
+			s.Holds = append(s.Holds, r.savedHold)
 			continue
 		}
 		if accounts[at] == nil {
