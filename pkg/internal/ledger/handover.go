@@ -13,9 +13,10 @@ type Handover struct {
 	// Now is the owner's clock, from which the times of the holds count.
 	Now time.Time `json:"now"`
 	// Nodes has the names by id.
-	Nodes  []string      `json:"nodes"`
-	Holds  []handedHold  `json:"holds"`
-	Totals []handedTotal `json:"totals"`
+	Nodes []string     `json:"nodes"`
+	Holds []handedHold `json:"holds"`
+	// Totals has only the Total and the Ceiling of each account.
+	Totals []savedAccount `json:"totals"`
 }
 
 type handedHold struct {
@@ -24,19 +25,13 @@ type handedHold struct {
 	On state.NodeSet `json:"on"`
 }
 
-type handedTotal struct {
-	Node int `json:"node"`
-	savedPool
-	Total   uint64 `json:"total"`
-	Ceiling uint64 `json:"ceiling,omitempty"`
-}
-
 // HandOver shares nothing that changes with the ledger.
 func (l *Ledger) HandOver() Handover {
 	h := Handover{Now: l.now, Nodes: l.namesByID()}
 	for n := range l.nodes.All() {
 		for _, a := range l.accounts[n] {
-			h.Totals = append(h.Totals, handedTotal{n.ID, savedPool(a.column.pool), a.proven, a.ceiling})
+			at := place{n.Name, savedPool(a.column.pool)}
+			h.Totals = append(h.Totals, savedAccount{place: at, Total: a.proven, Ceiling: a.ceiling})
 		}
 	}
 	for _, hold := range l.holds {
@@ -80,7 +75,7 @@ func (l *Ledger) TakeOver(h Handover, settled func(*Hold) bool) error {
 		}
 	}
 	for _, handed := range h.Totals {
-		l.takeTotal(h.Nodes[handed.Node], handed.savedPool, handed.Total, handed.Ceiling)
+		l.takeTotal(handed.place, handed.Total, handed.Ceiling)
 	}
 	l.Reconcile()
 	return nil
@@ -92,28 +87,25 @@ func (l *Ledger) TakeTotals(s Summary) {
 		a := l.columns[state.Pool(owners.savedPool)].place(l.nodes.IDOf(owners.Node))
 		// The owner may be ahead of this replica's feed, or behind it, so the two must count the same claims.
 		if a != nil && a.ceiling > 0 && a.claimed == owners.Claimed {
-			l.takeTotal(owners.Node, owners.savedPool, owners.Total, owners.Ceiling)
+			l.takeTotal(owners.place, owners.Total, owners.Ceiling)
 		}
 	}
 	l.Reconcile()
 }
 
-func (l *Ledger) takeTotal(node string, pool savedPool, total, ceiling uint64) {
-	if a := l.columns[state.Pool(pool)].place(l.nodes.IDOf(node)); a != nil {
+func (l *Ledger) takeTotal(at place, total, ceiling uint64) {
+	if a := l.columns[state.Pool(at.savedPool)].place(l.nodes.IDOf(at.Node)); a != nil {
 		a.proven, a.ceiling = max(a.proven, total), min(a.ceiling, ceiling)
 		l.touch(a)
 	}
 }
 
 func (h Handover) validate() error {
-	unnamed := func(id int) bool { return id < 0 || id >= len(h.Nodes) }
+	unnamed := func(id int) bool { return id >= len(h.Nodes) }
 	for _, hold := range h.Holds {
 		if hold.Bytes > maxCharge || slices.ContainsFunc(slices.Collect(hold.On.All()), unnamed) {
 			return errors.New("a hold has an impossible size or node")
 		}
-	}
-	if slices.ContainsFunc(h.Totals, func(t handedTotal) bool { return unnamed(t.Node) }) {
-		return errors.New("a total has an impossible node")
 	}
 	return nil
 }

@@ -45,13 +45,12 @@ type savedPool struct {
 
 // A place names an account.
 type place struct {
-	node string
-	pool savedPool
+	Node string `json:"node"`
+	savedPool
 }
 
 type savedAccount struct {
-	Node string `json:"node"`
-	savedPool
+	place
 	// StandsFor and Certain are an alias, which has none of the rest.
 	StandsFor savedPool `json:"aliasOf,omitzero"`
 	Certain   bool      `json:"certain,omitempty"`
@@ -165,7 +164,7 @@ func (l *Ledger) Save() Saved {
 	}
 	for n, accounts := range l.accounts {
 		for _, a := range accounts {
-			saved := savedAccount{Node: n.Name, savedPool: savedPool(a.column.pool), Total: a.proven, Charges: charges[a]}
+			saved := savedAccount{place: place{n.Name, savedPool(a.column.pool)}, Total: a.proven, Charges: charges[a]}
 			saved.Ceiling, saved.Unfreed, saved.Events = a.ceiling, a.unfreed, a.events
 			alias := a.column.Alias(n.ID)
 			saved.StandsFor, saved.Certain = savedPool(alias.Pool), alias.Certain

@@ -38,8 +38,7 @@ func (l *Ledger) Pending() Pending {
 }
 
 type summaryAccount struct {
-	Node string `json:"node"`
-	savedPool
+	place
 	Books
 	Reserved []Share `json:"reserved,omitempty"`
 }
@@ -56,7 +55,7 @@ type summaryHold struct {
 func (r Report) Summary() Summary {
 	s := Summary{Accounts: make([]summaryAccount, len(r.Rows)), Holds: make([]summaryHold, len(r.Holds))}
 	for i, row := range r.Rows {
-		s.Accounts[i] = summaryAccount{Node: row.Node, savedPool: savedPool(row.Pool), Books: row.Books, Reserved: row.Shares}
+		s.Accounts[i] = summaryAccount{place: place{row.Node, savedPool(row.Pool)}, Books: row.Books, Reserved: row.Shares}
 	}
 	for i, h := range r.Holds {
 		s.Holds[i] = summaryHold{Share{h.Claim, h.Bytes}, savedPool(h.Pool), []int{}, h.Volumes}

@@ -20,8 +20,7 @@ type version1 struct {
 		Inferred bool   `json:"inferred"`
 	} `json:"reservations"`
 	Banks []struct {
-		Node string `json:"node"`
-		savedPool
+		place
 		Bytes uint64 `json:"bytes"`
 	} `json:"banks"`
 	Unsettled []object.Key `json:"unsettled"`
@@ -33,7 +32,7 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 	accounts, reserved := map[place]*savedAccount{}, map[place]uint64{}
 	for _, a := range l.Save().Accounts {
 		if a.StandsFor == (savedPool{}) {
-			accounts[place{a.Node, a.savedPool}] = &savedAccount{Node: a.Node, savedPool: a.savedPool, Charges: a.Charges}
+			accounts[a.place] = &savedAccount{place: a.place, Charges: a.Charges}
 		}
 	}
 	placeOf := func(node string, pool savedPool) place {
@@ -47,7 +46,7 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 			continue
 		}
 		if accounts[at] == nil {
-			accounts[at] = &savedAccount{Node: r.Node, savedPool: at.pool}
+			accounts[at] = &savedAccount{place: at}
 		}
 		a := accounts[at]
 		reserved[at] = placement.Add(reserved[at], bytes)
@@ -71,7 +70,7 @@ func (v *version1) migrate(s *Saved, l *Ledger) {
 		reserved[at] = placement.Sub(reserved[at], bank.Bytes)
 	}
 	for at, a := range accounts {
-		if live := l.columns[state.Pool(at.pool)].At(l.nodes.IDOf(at.node)); live != nil && live.published.State == placement.Known {
+		if live := l.columns[state.Pool(at.savedPool)].At(l.nodes.IDOf(at.Node)); live != nil && live.published.State == placement.Known {
 			a.Total = live.published.Bytes
 			for _, c := range a.Charges {
 				a.Total = placement.Add(a.Total, c.Claimed)
