@@ -49,7 +49,7 @@ func (e *Engine) predicate(req Request, waited time.Duration) (Decision, time.Du
 	var reservedUntil time.Time
 	if holds {
 		reservedUntil = e.reserveNewNodes(v, d, o, &result)
-		e.wakeBy(reservedUntil)
+		e.reservedUntil = ledger.Earliest(e.reservedUntil, reservedUntil)
 		// A recording has only a request's last attempt, so one that has changed the ledger must be the last.
 		if wait := e.awaitHolds(d, &result, waited); wait > 0 && !yielded {
 			return Decision{}, wait

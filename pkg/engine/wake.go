@@ -49,15 +49,6 @@ type waker struct {
 	reservedUntil time.Time
 }
 
-func (w *waker) wakeBy(reservedUntil time.Time) {
-	if reservedUntil.IsZero() {
-		return
-	}
-	if w.reservedUntil.IsZero() || reservedUntil.Before(w.reservedUntil) {
-		w.reservedUntil = reservedUntil
-	}
-}
-
 func (w *waker) notice(c cause) {
 	if c < holdEnded || c < computeFreed && w.turnedAway || c == computeFreed && w.lacksCompute {
 		w.wake, w.turnedAway = true, false

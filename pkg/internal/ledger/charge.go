@@ -166,13 +166,6 @@ func (l *Ledger) count(c *charge, claimed, made uint64, madeAt time.Time) {
 	l.touch(a)
 }
 
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
 // MarkDeleting follows the deletion of a volume's claim. The bytes stay claimed until Release.
 func (l *Ledger) MarkDeleting(id ID) {
 	if c := l.charges[id]; c != nil {

@@ -102,7 +102,7 @@ func (l *Ledger) putHold(h *Hold) {
 	}
 	l.DropHold(h.Claim)
 	l.holds[h.Claim] = h
-	l.endBy(h.Until)
+	l.holdsDue = Earliest(l.holdsDue, h.Until)
 }
 
 func (l *Ledger) addBytes(h *Hold) {
@@ -116,12 +116,6 @@ func (l *Ledger) addBytes(h *Hold) {
 		if a.Held += h.Bytes; h.Landing {
 			a.Landing += h.Bytes
 		}
-	}
-}
-
-func (l *Ledger) endBy(until time.Time) {
-	if l.holdsDue.IsZero() || until.Before(l.holdsDue) {
-		l.holdsDue = until
 	}
 }
 
@@ -248,7 +242,7 @@ func (l *Ledger) Leave(pod *object.Pod, node string) {
 			l.DropHold(h.Claim)
 		case l.now.Add(l.writes.inFlight(l.now)).Before(h.Until):
 			kept.Until = l.now.Add(l.writes.inFlight(l.now))
-			l.endBy(kept.Until)
+			l.holdsDue = Earliest(l.holdsDue, kept.Until)
 		}
 	}
 	delete(l.failures, pod.Key)
@@ -264,7 +258,7 @@ func (l *Ledger) ExpireHolds() {
 	failed := map[object.Key]bool{}
 	for _, h := range l.holds {
 		if l.now.Before(h.Until) {
-			l.endBy(h.Until)
+			l.holdsDue = Earliest(l.holdsDue, h.Until)
 			continue
 		}
 		for _, pod := range h.Pods {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
 )
@@ -29,9 +30,7 @@ func ReservedForOthers(now time.Time, view *whatif.View, pods []Pod) (nodes []st
 			continue
 		}
 		nodes = append(nodes, r.nodes[id].Name)
-		if until.IsZero() || ends.Before(until) {
-			until = ends
-		}
+		until = ledger.Earliest(until, ends)
 	}
 	return nodes, until
 }
