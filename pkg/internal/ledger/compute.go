@@ -70,15 +70,12 @@ func (l *Ledger) Unpin(claim object.Key) {
 
 // ClaimGoesTo narrows the CPU and memory of a claim's pods to the claim's node, for as long as their volumes may take.
 func (l *Ledger) ClaimGoesTo(claim object.Key, node string) {
-	var landing []Hold
 	for _, h := range l.holds {
 		if h.Compute != nil && !h.Landing && slices.Contains(h.Compute.Claims, claim) {
-			landing = append(landing, *h)
+			landing := *h
+			landing.Until = l.now.Add(bindingLife)
+			l.land(landing, node)
 		}
-	}
-	for _, h := range landing {
-		h.Until = l.now.Add(bindingLife)
-		l.land(h, node)
 	}
 }
 

@@ -64,9 +64,6 @@ func (l *Ledger) RowsOf(nodes []*state.Node) []Row {
 }
 
 func (l *Ledger) appendRows(rows []Row, n *state.Node) []Row {
-	if len(l.accounts[n]) == 0 {
-		return rows
-	}
 	alias := l.columns[state.DefaultPool].Alias(n.ID).Pool
 	for _, place := range l.accounts[n] {
 		a, sameAs := place.resolve(), state.Pool{}

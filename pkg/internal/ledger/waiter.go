@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
@@ -35,9 +36,6 @@ func (l *Ledger) StopWaiting(pod object.Key) bool {
 
 // WaitersAbove returns a copy of the waiters of a higher priority, the highest first.
 func (l *Ledger) WaitersAbove(priority int64) []Waiter {
-	end := 0
-	for end < len(l.waiters) && int64(l.waiters[end].Priority) > priority {
-		end++
-	}
+	end := sort.Search(len(l.waiters), func(i int) bool { return int64(l.waiters[i].Priority) <= priority })
 	return slices.Clone(l.waiters[:end])
 }
