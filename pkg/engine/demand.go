@@ -21,18 +21,15 @@ func (e *Engine) view() *whatif.View {
 // demandOf reads a pod with one of a view's methods, as far as the snapshot can be trusted.
 // whole is set if the request carries Node objects.
 func (e *Engine) demandOf(read func(*object.Pod) *whatif.Demand, pod *object.Pod, whole bool) *whatif.Demand {
-	byAnnotations := func() *whatif.Demand {
-		bare := *pod
-		bare.Volumes = nil
-		return read(&bare)
-	}
 	var d *whatif.Demand
 	if e.hasSnapshot() {
 		d = read(pod)
 	}
 	// A stale feed learns of no new claim. Whole Nodes can still be judged as topolvm-scheduler does.
 	if d == nil || d.Obstacle.Reason == placement.NotReady && !e.fresh() && whole && len(pod.Capacity) > 0 {
-		d = byAnnotations()
+		bare := *pod
+		bare.Volumes = nil
+		d = read(&bare)
 	}
 	switch {
 	case whole || e.fresh() || d.Obstacle.Reason == placement.BadRequest:

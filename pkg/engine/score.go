@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	"github.com/berth/berth/pkg/placement"
 )
@@ -13,14 +14,11 @@ func (e *Engine) score(req Request) []uint8 {
 	if d.Empty() {
 		return nil
 	}
-	scores := make([]uint8, len(req.Nodes))
 	if d.Obstacle.Reason != placement.Fits {
-		return scores
+		return make([]uint8, len(req.Nodes))
 	}
 	const unscored = math.MaxUint8
-	for i := range scores {
-		scores[i] = unscored
-	}
+	scores := slices.Repeat([]uint8{unscored}, len(req.Nodes))
 	o := e.lookUp(req)
 	for _, need := range d.Needs {
 		scale := need.Scale
