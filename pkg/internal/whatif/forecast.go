@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/ledger"
@@ -78,11 +79,9 @@ func (v *View) publish(n *state.Node, like int, free func(ledger.Row) uint64, si
 // AddNode adds to a forecast an empty copy of a node. It has the disks of the one whose id is like, if any, and those of the given sizes.
 func (v *View) AddNode(node object.Node, like int, sizes map[state.Pool]uint64) (id int, undo func()) {
 	v.forecast.added++
-	node.Name, node.Labels = fmt.Sprintf("(new node %d)", v.forecast.added), maps.Clone(node.Labels)
-	if node.Labels == nil {
-		node.Labels = map[string]string{}
-	}
-	for _, key := range append(slices.Collect(maps.Keys(node.Labels)), corev1.LabelHostname) {
+	node.Name = fmt.Sprintf("(new node %d)", v.forecast.added)
+	node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: node.Name})
+	for key := range node.Labels {
 		if filters.NamesANode(key) {
 			node.Labels[key] = node.Name
 		}

@@ -79,9 +79,7 @@ func reachOf(v *whatif.View, claim *object.Claim) *corev1.NodeSelector {
 		// One node may be all that a zone has, so only the class tells a local volume from a zonal one.
 		_, local := v.Catalog.Classes[volume.Class]
 		if node := v.Nodes.NodeOf(volume); volume.Node != "" || local && !v.Nodes.IsShared(volume.Class) && node != "" {
-			return selectorOf(corev1.NodeSelectorTerm{
-				MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
-			})
+			return selectorOf(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{oneOf("metadata.name", node)}})
 		}
 		return volume.NodeAffinity()
 	case claim != nil && claim.Volume == "":
