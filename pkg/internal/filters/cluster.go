@@ -43,6 +43,13 @@ type resident struct {
 // counts has no entry of 0.
 type counts[K comparable] map[K]int
 
+func (c counts[K]) add(key K, delta int) {
+	c[key] += delta
+	if c[key] == 0 {
+		delete(c, key)
+	}
+}
+
 func count[Group, K comparable](groups *map[Group]counts[K], group Group, key K, delta int) {
 	if *groups == nil {
 		*groups = map[Group]counts[K]{}
@@ -51,10 +58,7 @@ func count[Group, K comparable](groups *map[Group]counts[K], group Group, key K,
 		(*groups)[group] = counts[K]{}
 	}
 	members := (*groups)[group]
-	members[key] += delta
-	if members[key] == 0 {
-		delete(members, key)
-	}
+	members.add(key, delta)
 	if len(members) == 0 {
 		delete(*groups, group)
 	}

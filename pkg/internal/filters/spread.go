@@ -18,7 +18,7 @@ type spread struct {
 	self int
 	// eligible has the nodes whose pods count. nodes and pods are their numbers in each domain.
 	eligible    map[*object.Node]bool
-	nodes, pods map[string]int
+	nodes, pods counts[string]
 	// domains counts the domains by their number of pods, so that the least is found without a pass over all.
 	domains counts[int]
 }
@@ -40,7 +40,7 @@ func (n *Newcomer) spreadOf(constraint corev1.TopologySpreadConstraint) *spread 
 	if s.selector.Matches(labelsOf(n.pod)) {
 		s.self = 1
 	}
-	s.eligible, s.nodes, s.pods, s.domains = map[*object.Node]bool{}, map[string]int{}, map[string]int{}, counts[int]{}
+	s.eligible, s.nodes, s.pods, s.domains = map[*object.Node]bool{}, counts[string]{}, counts[string]{}, counts[int]{}
 	for _, node := range n.cluster.Nodes {
 		s.addNode(n, node)
 	}
@@ -60,7 +60,6 @@ func (s *spread) addNode(n *Newcomer, node *object.Node) {
 		domain := node.Labels[s.TopologyKey]
 		s.eligible[node] = true
 		if s.nodes[domain]++; s.nodes[domain] == 1 {
-			s.pods[domain] = 0
 			s.domains[0]++
 		}
 	}
@@ -73,15 +72,9 @@ func (s *spread) removeNode(node *object.Node) {
 	}
 	domain := node.Labels[s.TopologyKey]
 	delete(s.eligible, node)
-	if s.nodes[domain]--; s.nodes[domain] == 0 {
-		delete(s.pods, domain)
-		s.dropDomain(0)
-	}
-}
-
-func (s *spread) dropDomain(pods int) {
-	if s.domains[pods]--; s.domains[pods] == 0 {
-		delete(s.domains, pods)
+	s.nodes.add(domain, -1)
+	if s.nodes[domain] == 0 {
+		s.domains.add(0, -1)
 	}
 }
 
@@ -91,8 +84,8 @@ func (s *spread) add(pod *object.Pod, node *object.Node, copies int) {
 		return
 	}
 	domain := node.Labels[s.TopologyKey]
-	s.dropDomain(s.pods[domain])
-	s.pods[domain] += copies
+	s.domains.add(s.pods[domain], -1)
+	s.pods.add(domain, copies)
 	s.domains[s.pods[domain]]++
 }
 
@@ -105,7 +98,7 @@ func (s *spread) check(node *object.Node, failures []Failure) []Failure {
 	for pods := range s.domains {
 		least = min(least, pods)
 	}
-	if len(s.pods) < int(ptr.Deref(s.MinDomains, 1)) {
+	if len(s.nodes) < int(ptr.Deref(s.MinDomains, 1)) {
 		least = 0
 	}
 	if skew := s.pods[domain] + s.self - least; skew > int(s.MaxSkew) {
