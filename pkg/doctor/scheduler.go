@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -154,19 +153,12 @@ func (o SchedulerOptions) plugins() (plugins []configv1.PluginConfig) {
 		fit.ScoringStrategy = &configv1.ScoringStrategy{Type: configv1.MostAllocated}
 	}
 	if o.seesEveryPod() || o.Packing {
-		plugins = append(plugins, pluginConfig("NodeResourcesFit", fit))
+		plugins = append(plugins, configv1.PluginConfig{Name: "NodeResourcesFit", Args: runtime.RawExtension{Object: &fit}})
 	}
 	// kube-scheduler picks its candidates before it asks berth which of them have the disk.
 	if !o.Compat {
-		plugins = append(plugins, pluginConfig("DefaultPreemption", configv1.DefaultPreemptionArgs{MinCandidateNodesPercentage: new(int32(100))}))
+		preemption := configv1.DefaultPreemptionArgs{MinCandidateNodesPercentage: new(int32(100))}
+		plugins = append(plugins, configv1.PluginConfig{Name: "DefaultPreemption", Args: runtime.RawExtension{Object: &preemption}})
 	}
 	return plugins
-}
-
-func pluginConfig[Args configv1.NodeResourcesFitArgs | configv1.DefaultPreemptionArgs](name string, args Args) configv1.PluginConfig {
-	raw, err := json.Marshal(args)
-	if err != nil {
-		panic(err) // Strings and integers always marshal.
-	}
-	return configv1.PluginConfig{Name: name, Args: runtime.RawExtension{Raw: raw}}
 }
