@@ -50,21 +50,16 @@ func (e *examination) checkBypass(ctx context.Context) {
 		pendingStatus, pendingFix = e.bypassStatus(), bypassFix+" "+pendingFix
 		e.checkOtherDrivers(classes)
 	}
-	pods := e.pendingPods(func(pod *object.Pod) bool { return e.gapOf(pod, nil) != gap{} && e.needsDisk(pod) })
+	// A pod of which it is only known that its claim is missing has no needs.
+	view := e.Cluster.Engine.View()
+	pods := e.pendingPods(func(pod *object.Pod) bool { return e.gapOf(pod, nil) != gap{} && len(view.DiskDemand(pod).Needs) > 0 })
 	e.foundSome("bypass", pendingStatus, "these pending pods need local storage, but berth is not asked about them", pods, pendingFix)
 }
 
 func (e *examination) countedClasses() []*object.StorageClass {
 	return slices.DeleteFunc(inspect.All[*object.StorageClass](e.Cluster), func(class *object.StorageClass) bool {
-		return !e.Cluster.Engine.UsesLedger(&object.Pod{
-			Key: object.Key{Name: probeName}, Volumes: []object.PodVolume{{Name: "data", Template: &object.ClaimSpec{Class: &class.Name}}},
-		})
+		return !e.Cluster.Engine.DiskOf(&object.ClaimSpec{Class: &class.Name}).Counted
 	})
-}
-
-// needsDisk leaves out a pod of which it is only known that its claim is missing.
-func (e *examination) needsDisk(pod *object.Pod) bool {
-	return e.Cluster.Engine.UsesLedger(pod) && len(e.Cluster.Engine.Explain(pod).Needs) > 0
 }
 
 func (e *examination) pendingPods(matches func(*object.Pod) bool) []string {
