@@ -87,9 +87,9 @@ func (e *examination) checkOtherDrivers(classes []*object.StorageClass) {
 // tryPods is false if some dry run was refused.
 func (e *examination) tryPods(ctx context.Context, classes []*object.StorageClass) (complete bool) {
 	namespace := e.chooseNamespace(ctx)
-	gaps, reached, complete := map[gap][]trial{}, map[string][]trial{}, true
-	for _, t := range trials(classes) {
-		pod, status, err := e.dryRun(ctx, namespace, t)
+	gaps, reached, complete := map[gap][]*object.StorageClass{}, map[string][]*object.StorageClass{}, true
+	for _, class := range append(slices.Clone(classes), nil) { // The last pod's claim does not exist yet.
+		pod, status, err := e.dryRun(ctx, namespace, probePod(class))
 		if err != nil {
 			e.refused(namespace, err)
 			complete = false
@@ -103,9 +103,9 @@ func (e *examination) tryPods(ctx context.Context, classes []*object.StorageClas
 			}
 		}
 		if g := e.gapOf(pod, status); g != (gap{}) {
-			gaps[g] = append(gaps[g], t)
+			gaps[g] = append(gaps[g], class)
 		} else if e.checkIgnored(pod) {
-			reached[pod.SchedulerName] = append(reached[pod.SchedulerName], t)
+			reached[pod.SchedulerName] = append(reached[pod.SchedulerName], class)
 		}
 	}
 	if len(classes) == 0 {
@@ -158,17 +158,18 @@ func (e *examination) refused(namespace string, err error) {
 		"Name a namespace in which you may create pods with --namespace.")
 }
 
-func describe(trials []trial) string {
+// describe takes the classes that probePod was given.
+func describe(tried []*object.StorageClass) string {
 	var classes, kinds []string
-	for _, t := range trials {
-		if t.class != "" {
-			classes = append(classes, t.class)
+	for _, class := range tried {
+		if class != nil {
+			classes = append(classes, class.Name)
 		}
 	}
 	if len(classes) > 0 {
 		kinds = append(kinds, "with a claim of StorageClass "+text.Some(classes))
 	}
-	if len(classes) < len(trials) {
+	if len(classes) < len(tried) {
 		kinds = append(kinds, "made before its claim")
 	}
 	return "a new pod " + strings.Join(kinds, " or one ")

@@ -26,31 +26,20 @@ const (
 	dryRunTimeout = 40 * time.Second
 )
 
-// A trial is one kind of new pod that berth should be asked about.
-type trial struct {
-	// class is empty for a pod whose claim does not exist yet.
-	class  string
-	volume corev1.VolumeSource
-}
-
-func trials(classes []*object.StorageClass) []trial {
-	var all []trial
-	for _, class := range classes {
-		all = append(all, trial{class.Name, corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{
+// probePod has a claim of the class or, if that is nil, one that does not exist yet. It meets the restricted Pod Security standard.
+func probePod(class *object.StorageClass) *corev1.Pod {
+	volume := corev1.Volume{Name: "data"}
+	if class == nil {
+		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: probeName + "-" + rand.String(8)}
+	} else {
+		volume.Ephemeral = &corev1.EphemeralVolumeSource{
 			VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{
 				StorageClassName: &class.Name,
 				AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 				Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
 			}},
-		}}})
+		}
 	}
-	return append(all, trial{volume: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: probeName + "-" + rand.String(8)},
-	}})
-}
-
-// pod meets the restricted Pod Security standard.
-func (t trial) pod() *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: probeName + "-" + rand.String(8), Annotations: map[string]string{admission.StatusAnnotation: "asked"}},
 		Spec: corev1.PodSpec{
@@ -66,16 +55,16 @@ func (t trial) pod() *corev1.Pod {
 					Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 				},
 			}},
-			Volumes: []corev1.Volume{{Name: "data", VolumeSource: t.volume}},
+			Volumes: []corev1.Volume{volume},
 		},
 	}
 }
 
 // dryRun returns the pod as admission left it, and what berth's webhook said, if it answered.
-func (e *examination) dryRun(ctx context.Context, namespace string, t trial) (*object.Pod, *admission.Status, error) {
+func (e *examination) dryRun(ctx context.Context, namespace string, pod *corev1.Pod) (*object.Pod, *admission.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
-	pod, pods := t.pod(), e.client().CoreV1().Pods(namespace)
+	pods := e.client().CoreV1().Pods(namespace)
 	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 	// With no resources a LimitRange supplies its own. A quota without one wants them stated.
 	admitted, err := pods.Create(ctx, pod, options)
