@@ -67,12 +67,10 @@ func topologyKeys(capacity *object.Capacity) []string {
 
 // checkClasses finds local classes that berth cannot steer. One may be intended, so it is a problem only while claims wait on it.
 func (s *storage) checkClasses(uses []*classUse) {
-	before, local := len(s.Findings), 0
 	for _, use := range uses {
 		if !use.local {
 			continue
 		}
-		local++
 		status, waiting := note, ""
 		if slices.Sort(use.waiting); len(use.waiting) > 0 {
 			status, waiting = s.bypassStatus(), "; these claims or their pods are pending: "+text.Some(use.waiting)
@@ -90,8 +88,8 @@ func (s *storage) checkClasses(uses []*classUse) {
 				"Set disk-sizes: {"+use.Name+": SIZE}. Or, if the driver supports it, set storageCapacity: true in its CSIDriver and run its provisioner with --enable-capacity.")
 		}
 	}
-	if local > 0 && len(s.Findings) == before {
-		s.found("classes", passed, "every local StorageClass waits for its first consumer, and has a driver that can publish its free space, or a size in the settings", "")
+	if slices.ContainsFunc(uses, func(use *classUse) bool { return use.local }) {
+		s.passIfNothingFound("classes", "every local StorageClass waits for its first consumer, and has a driver that can publish its free space, or a size in the settings")
 	}
 }
 
@@ -106,7 +104,7 @@ func (s *storage) checkCapacities(uses []*classUse) {
 		s.found("capacity", note, "CSIStorageCapacity objects were not checked: "+lack, "")
 		return
 	}
-	before, registered := len(s.Findings), map[string][]storagev1.CSINodeDriver{}
+	registered := map[string][]storagev1.CSINodeDriver{}
 	for _, node := range inspect.All[*object.Native[storagev1.CSINode]](s.Cluster) {
 		registered[node.Name] = node.Value.Spec.Drivers
 	}
@@ -122,9 +120,7 @@ func (s *storage) checkCapacities(uses []*classUse) {
 		s.found("capacity", problem, fmt.Sprintf("StorageClass %s has no CSIStorageCapacity, though its driver %s tracks capacity, so kube-scheduler finds no node for its claims",
 			use.Name, use.Provisioner), fix)
 	}
-	if len(s.Findings) == before {
-		s.found("capacity", passed, "each node that is known to run a driver which tracks capacity has a CSIStorageCapacity for its classes", "")
-	}
+	s.passIfNothingFound("capacity", "each node that is known to run a driver which tracks capacity has a CSIStorageCapacity for its classes")
 }
 
 // checkCoverage goes by a node's CSINode if there is one, and else by the topology labels that the kubelet sets for a driver.

@@ -71,12 +71,10 @@ func (e *examination) checkFigures() {
 	e.foundSome("figures", problem, "absurd free space lets every pod pass", absurd,
 		"An overfull thin pool publishes this. Free or extend the pool, and cordon the node until then.")
 	e.foundSome("figures", problem, "capacity annotations are not sizes", unreadable, "Remove them; topolvm-node writes them again.")
-	switch {
-	case len(rooms) == 0:
+	if len(rooms) == 0 {
 		e.found("figures", note, "no node publishes capacity, by annotation or by a CSIStorageCapacity of its own", "")
-	case len(absurd)+len(unreadable) == 0:
-		e.found("figures", passed, "all the free space that nodes publish is plausible", "")
 	}
+	e.passIfNothingFound("figures", "all the free space that nodes publish is plausible")
 }
 
 // neededRights is what the sidecar does under the given settings.
@@ -134,10 +132,9 @@ func (e *examination) checkRights(ctx context.Context, account string) {
 			missing = append(missing, right.Verb+" "+path.Join(right.Resource, right.Subresource))
 		}
 	}
-	if len(missing) == 0 {
-		e.found("rbac", passed, "service account "+account+" has the rights that the sidecar needs", "")
-		return
+	if len(missing) > 0 {
+		e.found("rbac", problem, "service account "+account+" may not "+strings.Join(missing, ", "),
+			"Upgrade the chart or apply the roles in config/base, or name the right account with --service-account.")
 	}
-	e.found("rbac", problem, "service account "+account+" may not "+strings.Join(missing, ", "),
-		"Upgrade the chart or apply the roles in config/base, or name the right account with --service-account.")
+	e.passIfNothingFound("rbac", "service account "+account+" has the rights that the sidecar needs")
 }

@@ -81,6 +81,13 @@ func (e *examination) found(check string, status status, message, fix string) {
 	lists.Include(&e.Findings, finding{check, status, message, fix})
 }
 
+// passIfNothingFound ends a check that runs once.
+func (e *examination) passIfNothingFound(check, message string) {
+	if !slices.ContainsFunc(e.Findings, func(f finding) bool { return f.Check == check }) {
+		e.found(check, passed, message, "")
+	}
+}
+
 // Examine changes nothing. An error means that the input cannot be read.
 func Examine(ctx context.Context, options Options) (*Report, error) {
 	e := &examination{Options: options}

@@ -51,7 +51,6 @@ func (s *storage) checkLost() {
 			unused = append(unused, volume.Name+" (node "+home+")")
 		}
 	}
-	before := len(s.Findings)
 	s.foundSome("lost", problem, "these claims wait for a volume on a node that has been deleted", selected,
 		"No data is lost. Have each placed again: kubectl annotate pvc NAME -n NAMESPACE volume.kubernetes.io/selected-node-")
 	s.foundSome("lost", problem, "these claims have their volume on a node that has been deleted, so their pods cannot start", bound,
@@ -60,9 +59,8 @@ func (s *storage) checkLost() {
 		"Unless that node comes back with its disk, delete them. Their driver cannot, so their finalizers may have to be removed.")
 	if lack := s.Cluster.Lack(object.KindClaim, object.KindVolume); lack != "" {
 		s.found("lost", note, "not all claims and volumes were checked for deleted nodes: "+lack, "")
-	} else if len(s.Findings) == before {
-		s.found("lost", passed, "no claim or volume is tied to a deleted node", "")
 	}
+	s.passIfNothingFound("lost", "no claim or volume is tied to a deleted node")
 }
 
 // checkHalves finds pending pods that a volume ties to one node, while another of their claims is not there.
@@ -83,7 +81,6 @@ func (s *storage) checkHalves() {
 			}
 		}
 	}
-	before := len(s.Findings)
 	s.foundSome("provisioning", problem, "these pods are half provisioned: one volume ties each to a node that cannot take its other claims", stuck,
 		"Free or add disk on that node. Or, if the bound claim has no data that you need, delete the pod and its claims so that all are placed together.")
 	s.foundSome("provisioning", problem, "these pods have local volumes on different nodes, so no node can run them", split,
@@ -92,9 +89,8 @@ func (s *storage) checkHalves() {
 		"That is normal for a short time. If it lasts, run berth explain on the pod.")
 	if lack := s.Cluster.Lack(object.KindPod, object.KindClaim, object.KindVolume); lack != "" {
 		s.found("provisioning", note, "half-provisioned pods may have been missed: "+lack, "")
-	} else if len(s.Findings) == before {
-		s.found("provisioning", passed, "no pending pod is half provisioned", "")
 	}
+	s.passIfNothingFound("provisioning", "no pending pod is half provisioned")
 }
 
 // homesOf lists the nodes that have a pod's local volumes, and reports whether it has a claim without a volume.
