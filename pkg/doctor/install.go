@@ -27,14 +27,6 @@ const (
 	defaultAccount = "berth-system/berth"
 )
 
-func labelled(app string) metav1.ListOptions {
-	return metav1.ListOptions{LabelSelector: appLabel + "=" + app}
-}
-
-func named(name string) metav1.ListOptions {
-	return metav1.ListOptions{FieldSelector: "metadata.name=" + name}
-}
-
 func nameOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
 
 // findSettings adopts the installed settings, and returns the service account, which is named after their ConfigMap.
@@ -82,9 +74,9 @@ func (e *examination) adoptSettings(ctx context.Context, installation installed.
 
 func (e *examination) findSchedulers(ctx context.Context) {
 	deployments := e.client().AppsV1().Deployments(metav1.NamespaceAll)
-	list, err := deployments.List(ctx, labelled(schedulerApp))
+	list, err := deployments.List(ctx, metav1.ListOptions{LabelSelector: appLabel + "=" + schedulerApp})
 	if err == nil && len(list.Items) == 0 {
-		list, err = deployments.List(ctx, named(schedulerApp))
+		list, err = deployments.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + schedulerApp})
 	}
 	if err != nil {
 		e.found("scheduler", note, "a second scheduler cannot be looked for: "+err.Error(), "")

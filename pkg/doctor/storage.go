@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/state"
@@ -99,10 +100,8 @@ func (s *storage) homesOf(pod *object.Pod) (homes []string, unbound bool) {
 		claim := s.Known.Claims[pod.ClaimOf(volume)]
 		if claim == nil || claim.Volume == "" {
 			unbound = true
-		} else if v := s.VolumeOf(claim); v != nil {
-			if home := s.Nodes.HomeOf(v); home != "" && !slices.Contains(homes, home) {
-				homes = append(homes, home)
-			}
+		} else if v := s.VolumeOf(claim); v != nil && s.Nodes.HomeOf(v) != "" {
+			lists.Include(&homes, s.Nodes.HomeOf(v))
 		}
 	}
 	return homes, unbound

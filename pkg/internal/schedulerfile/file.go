@@ -3,6 +3,7 @@
 package schedulerfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -33,9 +34,7 @@ func (f *File) doubt(fix, format string, args ...any) {
 
 // Profile is nil if the file has none of that name. As in a pod, no name means the default scheduler.
 func (f *File) Profile(name string) *configv1.KubeSchedulerProfile {
-	if name == "" {
-		name = corev1.DefaultSchedulerName
-	}
+	name = cmp.Or(name, corev1.DefaultSchedulerName)
 	if f.Config == nil {
 		return nil
 	}
