@@ -119,11 +119,10 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		r.Nodes = append(r.Nodes, describeVerdict(verdict, causes, users))
 	}
 	c.explainKeeps(r, pod)
-	r.Problems = t.problems
 	if !r.blocked && r.passing() == 0 {
 		diagnosis := t.diagnose(r.Nodes)
 		diagnosis.lost = t.hopeless(r.Nodes)
-		r.Problems = append(r.Problems, diagnosis)
+		t.problems = append(t.problems, diagnosis)
 		t.skipPreemption(r.Nodes)
 		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool {
 			return onlyRules(v.Causes, append(diskRules, ruleKept, filters.NodeSelector, filters.NodeAffinity)...)
@@ -131,7 +130,8 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 			r.Unmet = c.unmetFor(pod, false)
 		}
 	}
-	r.Problems = append(r.Problems, t.stalls(r.Bypass != "")...)
+	t.readStalls(r.blocked)
+	t.readStalledClaims(r.Bypass != "")
 	if x.LastResort != (engine.LastResort{}) && r.passing() > 0 {
 		what, cure := whatif.Explain(x.LastResort.Doubt, x.LastResort.Class)
 		r.LastResort = &x.LastResort
@@ -178,7 +178,8 @@ func (t *trial) prospect(r *ExplainReport) (verdict, step string) {
 
 // conclude gives the verdict and the step if there is no problem.
 func (t *trial) conclude(r *ExplainReport, verdict, step string) {
-	r.CanStart = len(r.Problems) == 0
+	r.Problems = t.problems
+	r.CanStart = r.OK()
 	if r.CanStart {
 		r.Verdict, r.Steps = "Pod "+r.Pod+" "+verdict+".", []string{step}
 	} else {

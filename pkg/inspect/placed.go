@@ -14,7 +14,7 @@ import (
 func (s *snapshot) explainPlaced(r *ExplainReport, pod *object.Pod) (err error) {
 	t := &trial{snapshot: s, pod: pod, key: pod.Key}
 	t.readPlaced()
-	r.Problems, r.Hints = t.problems, s.ignoredFields(pod)
+	r.Hints = s.ignoredFields(pod)
 	t.conclude(r, "is already on "+pod.NodeName+", so it now bypasses the extender",
 		"If it does not run, read the kubelet's events: "+kubectl("describe", "pod", pod.Key))
 	s.explainKeeps(r, pod)

@@ -55,37 +55,32 @@ func (t *trial) readState() {
 	}
 }
 
-func stall(cause string, remedy ...string) []problem {
-	return []problem{{Cause: cause, Remedy: remedy}}
-}
-
-// stalls finds the components that the pod waits for in vain, however many nodes pass.
-func (t *trial) stalls(bypasses bool) (stalls []problem) {
+// readStalls finds the components that the pod waits for in vain, however many nodes pass. blocked is set if it has a problem of its own.
+func (t *trial) readStalls(blocked bool) {
 	message, scheduler, age := waitingOf(t.pod).Message, t.pod.SchedulerName, waited(t.pod.Details().Created)
 	switch {
 	case t.nodeOf(t.pod) != "":
 		// kube-scheduler has chosen a node since. It leaves its message in place until the pod is bound.
 	case strings.Contains(message, relay.OutOfReach):
-		stalls = stall("kube-scheduler's relay could not reach berth, so the pod waits until berth is back or outage-grace is over",
+		t.refuse("kube-scheduler's relay could not reach berth, so the pod waits until berth is back or outage-grace is over",
 			"Check that berth's pods are Ready, and that the relay has berth's URL and token.", runDoctor)
 	case extenderFailure.MatchString(message):
-		stalls = stall("kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
+		t.refuse("kube-scheduler's last call to an extender failed, so berth is down or cannot be reached",
 			"Check that berth's pods are Ready, and that kube-scheduler can reach the URL in its message.", runDoctor)
-	case strings.Contains(message, string(placement.NotReady)) && len(t.problems) == 0 && !strings.Contains(message, "source claim"):
-		stalls = stall("berth was not ready when kube-scheduler last asked it",
+	case strings.Contains(message, string(placement.NotReady)) && !blocked && !strings.Contains(message, "source claim"):
+		t.refuse("berth was not ready when kube-scheduler last asked it",
 			"If this lasts, read the log of berth's sidecar, which watches the cluster for it.", runDoctor)
 	case strings.Contains(message, "Insufficient "+t.policy.Domain().Resource()):
-		stalls = stall("berth was never asked, because the pod's scheduler has no extender that manages "+t.policy.Domain().Resource(),
+		t.refuse("berth was never asked, because the pod's scheduler has no extender that manages "+t.policy.Domain().Resource(),
 			"Add what berth scheduler-config prints to that scheduler's configuration, or create the pod again with berth's schedulerName.", runDoctor)
 	case message == "" && t.isStuck(age) && scheduler != "" && scheduler != corev1.DefaultSchedulerName:
-		stalls = stall(fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
+		t.refuse(fmt.Sprintf("scheduler %s has not looked at it in %s, so berth was never asked", scheduler, duration.HumanDuration(age)),
 			"Start that scheduler, or create the pod again with the schedulerName of one that runs.", runDoctor)
 	}
-	return append(stalls, t.stalledClaims(bypasses)...)
 }
 
-// stalledClaims judges the claims that have been sent to a node. Nothing records when, so their age and the pod's stand in.
-func (t *trial) stalledClaims(bypasses bool) (stalls []problem) {
+// readStalledClaims judges the claims that have been sent to a node. Nothing records when, so their age and the pod's stand in.
+func (t *trial) readStalledClaims(bypasses bool) {
 	judged := map[*object.Claim]bool{}
 	for _, tie := range t.ties {
 		claim := tie.claim
@@ -99,20 +94,17 @@ func (t *trial) stalledClaims(bypasses bool) (stalls []problem) {
 		case shortage != "" && !bypasses && !t.isStuck(age):
 			t.skip("that " + claim.SelectedNode + " has room: " + shortage + ", though a volume that is being made may be part of the difference")
 		case shortage != "":
-			stalls = append(stalls, t.overSent(together, shortage, bypasses))
+			t.problems = append(t.problems, t.overSent(together, shortage, bypasses))
 			for _, other := range together {
 				judged[other] = true
 			}
 		case t.isStuck(age):
 			provisioner := t.known.Classes[state.Named(t.Engine.DiskOf(&claim.ClaimSpec).StorageClass)].Provisioner
 			read := "Read the claim's events, and the logs of the driver's controller and of its node plugin on " + claim.SelectedNode + ": " + kubectl("describe", "pvc", claim.Key)
-			stalls = append(stalls, problem{
-				Cause:  fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age)),
-				Remedy: append([]string{read}, t.elsewhere(claim)...),
-			})
+			cause := fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age))
+			t.refuse(cause, append([]string{read}, t.elsewhere(claim)...)...)
 		}
 	}
-	return stalls
 }
 
 // shortage is empty unless a claim, together with the pod's others that were sent to the same disk, needs more than is published as free there.
