@@ -33,10 +33,15 @@ type tie struct {
 	claim *object.Claim
 	// volume is nil while it is being made.
 	volume *object.Volume
-	nodes  state.NodeSet
+	// home is empty unless that is on one node's own disk.
+	home  string
+	nodes state.NodeSet
 	// phrase says where the claim is.
 	phrase string
 }
+
+// isLocal is true of a claim that has a volume on a node's own disk, or has been sent to a node for one.
+func (tie tie) isLocal() bool { return tie.volume == nil || tie.home != "" }
 
 func (t *trial) refuse(cause string, remedy ...string) {
 	t.problems = append(t.problems, problem{Cause: cause, Remedy: remedy})
@@ -111,7 +116,7 @@ func (t *trial) readBound(claim *object.Claim) error {
 			t.skip(fmt.Sprintf("where the data of claim %s is: its volume takes a node's disk, but has no node affinity, so it may be made anew, empty, wherever its pod goes", claim))
 		}
 	case len(nodes) > 0:
-		t.tie(claim, volume, nodes, "has its volume on")
+		t.addTie(tie{claim: claim, volume: volume, home: home}, nodes, "has its volume on")
 	case home == "":
 		t.refuse(fmt.Sprintf("no node matches the node affinity of volume %s, to which claim %s is bound", volume, claim),
 			"Add a node where the volume is: "+kubectl("describe", "pv", volume.Key))
@@ -152,18 +157,18 @@ func (t *trial) skipLimits(claim *object.Claim) {
 	}
 }
 
-func (t *trial) tie(claim *object.Claim, volume *object.Volume, nodes []*state.Node, verb string) {
-	var set state.NodeSet
+func (t *trial) addTie(tie tie, nodes []*state.Node, verb string) {
 	names := make([]string, len(nodes))
 	for i, node := range nodes {
-		set.Add(node.ID)
+		tie.nodes.Add(node.ID)
 		names[i] = node.Name
 	}
 	if len(nodes) > 1 {
 		verb = "can be used only from"
 	}
 	slices.Sort(names)
-	t.ties = append(t.ties, tie{claim, volume, set, fmt.Sprintf("claim %s %s %s", claim, verb, text.Some(names))})
+	tie.phrase = fmt.Sprintf("claim %s %s %s", tie.claim, verb, text.Some(names))
+	t.ties = append(t.ties, tie)
 }
 
 func (t *trial) readUnbound(claim *object.Claim, name string) error {
@@ -190,7 +195,7 @@ func (t *trial) readUnbound(claim *object.Claim, name string) error {
 		t.refuse(fmt.Sprintf("%s was sent to node %s, which no longer exists", name, claim.SelectedNode),
 			"Claim "+claim.Name+" has no volume, so no data is lost. Remove its selected node, and kube-scheduler chooses again: "+unselect(claim))
 	default:
-		t.tie(claim, nil, []*state.Node{t.node(claim.SelectedNode)}, "is being provisioned on")
+		t.addTie(tie{claim: claim}, []*state.Node{t.node(claim.SelectedNode)}, "is being provisioned on")
 	}
 	return nil
 }

@@ -209,7 +209,7 @@ func (d *drain) whyStuck(t *trial) stuckPod {
 	for _, tie := range t.ties {
 		if !slices.ContainsFunc(d.nodes, func(node *state.Node) bool { return tie.nodes.Has(node.ID) && !d.drains(node) }) {
 			stuck.Reason = t.tiePhrases()
-			if t.isLocalTie(tie) {
+			if tie.isLocal() {
 				stuck.Claims = append(stuck.Claims, tie.claim.String())
 			}
 		}

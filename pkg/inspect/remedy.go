@@ -119,22 +119,11 @@ func diskRemedy(disk *engine.Rejection, node string) string {
 
 // elsewhere is the step that frees a claim from its selected node. There is none if a volume of the pod's lies there.
 func (t *trial) elsewhere(claim *object.Claim) []string {
-	if slices.ContainsFunc(t.ties, func(tie tie) bool { return t.homeOf(tie) == claim.SelectedNode }) {
+	if slices.ContainsFunc(t.ties, func(tie tie) bool { return tie.home == claim.SelectedNode }) {
 		return nil
 	}
 	return []string{"To let kube-scheduler choose another node for claim " + claim.Name + ", which has no volume yet: " + unselect(claim)}
 }
-
-// homeOf is empty unless the tie is a volume on one node's own disk.
-func (t *trial) homeOf(tie tie) string {
-	if tie.volume == nil {
-		return ""
-	}
-	return t.view.Nodes.HomeOf(tie.volume)
-}
-
-// isLocalTie is true of a claim that has a volume on a node's own disk, or has been sent to a node for one.
-func (t *trial) isLocalTie(tie tie) bool { return tie.volume == nil || t.homeOf(tie) != "" }
 
 // untie is the ways to free the pod from its claims' nodes that cost no data.
 func (t *trial) untie() (steps []string) {
@@ -152,7 +141,7 @@ func (t *trial) untie() (steps []string) {
 // hopeless lists the claims whose local volumes keep the pod from starting for good: those on a node that is being taken out of service,
 // is down or lacks the disk for its other claims, or on another node than its largest. It lists none unless the pod would start with new ones.
 func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
-	local := slices.DeleteFunc(slices.Clone(t.ties), func(tie tie) bool { return t.homeOf(tie) == "" })
+	local := slices.DeleteFunc(slices.Clone(t.ties), func(tie tie) bool { return tie.home == "" })
 	if len(local) == 0 {
 		return nil
 	}
@@ -173,7 +162,7 @@ func (t *trial) hopeless(verdicts []nodeVerdict) (claims []*object.Claim) {
 
 func (t *trial) localClaims() (claims []*object.Claim) {
 	for _, tie := range t.ties {
-		if t.isLocalTie(tie) {
+		if tie.isLocal() {
 			claims = append(claims, tie.claim)
 		}
 	}

@@ -80,20 +80,15 @@ func (t *trial) skipFor(what string, kind object.Kind) {
 	}
 }
 
-// untiedFrom is nil if the pod's claims can be used from the node.
-func (t *trial) untiedFrom(node *state.Node) *tie {
-	for i := range t.ties {
-		if !t.ties[i].nodes.Has(node.ID) {
-			return &t.ties[i]
-		}
-	}
-	return nil
+// untiedFrom is the index of the first tie that rules out the node, or -1.
+func (t *trial) untiedFrom(node *state.Node) int {
+	return slices.IndexFunc(t.ties, func(tie tie) bool { return !tie.nodes.Has(node.ID) })
 }
 
 // suitable lists the nodes that the pod could use, were there room.
 func (t *trial) suitable() (ids []int) {
 	for _, node := range t.nodes {
-		if t.untiedFrom(node) == nil && !isUnreachable(node) && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
+		if t.untiedFrom(node) < 0 && !isUnreachable(node) && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
 			ids = append(ids, node.ID)
 		}
 	}
@@ -102,8 +97,8 @@ func (t *trial) suitable() (ids []int) {
 
 // check is kube-scheduler's objections to a node. One that a claim rules out is judged no further.
 func (t *trial) check(node *state.Node) (causes []cause) {
-	if tie := t.untiedFrom(node); tie != nil {
-		return []cause{{Rule: ruleVolumeNode, Reason: tie.phrase}}
+	if i := t.untiedFrom(node); i >= 0 {
+		return []cause{{Rule: ruleVolumeNode, Reason: t.ties[i].phrase}}
 	}
 	for _, failure := range t.view.Failures(t.demand, node.ID) {
 		reason, detail := whatif.Describe(failure)
