@@ -46,8 +46,7 @@ type finding struct {
 type audit struct {
 	*snapshot
 	report *AuditReport
-	// rooms is by class and node.
-	rooms map[[2]string]engine.Room
+	rooms  []engine.Room
 	// overrun has the StorageClasses in which a pod is wedged, which suggests that their volumes reserve their size.
 	overrun map[string]bool
 	// atRisk counts the Pending pods that Kubernetes alone may wedge.
@@ -60,10 +59,7 @@ func (c *Cluster) Audit(all bool) *AuditReport {
 		Classes: []localClass{}, Wedged: []finding{}, OverPromised: []finding{}, LackDisk: []finding{}, Scattered: []finding{}, JobsAway: []finding{},
 		NotChecked: []string{}, all: all,
 	}
-	a := &audit{snapshot: c.snapshot(), report: r, rooms: map[[2]string]engine.Room{}, overrun: map[string]bool{}}
-	for _, room := range c.Engine.Rooms() {
-		a.rooms[[2]string{room.Class, room.Node}] = room
-	}
+	a := &audit{snapshot: c.snapshot(), report: r, rooms: c.Engine.Rooms(), overrun: map[string]bool{}}
 	if a.has("which drivers are local", object.KindStorageClass, object.KindNode) {
 		a.findClasses()
 		a.has("whether unknown drivers are local", object.KindDriver, object.KindCapacity)
@@ -110,8 +106,8 @@ func (a *audit) findOverPromised() {
 			unmade[place] = placement.Add(unmade[place], disk.Bytes)
 		}
 	}
-	for place, bytes := range unmade {
-		if room := a.rooms[place]; room.Figure.State == placement.Known && bytes > room.Figure.Bytes {
+	for _, room := range a.rooms {
+		if bytes := unmade[[2]string{room.Class, room.Node}]; room.Figure.State == placement.Known && bytes > room.Figure.Bytes {
 			a.report.OverPromised = append(a.report.OverPromised, finding{room.Node, fmt.Sprintf("claims that were sent there still need %s of %s, and %s is free",
 				placement.FormatSize(bytes), room.Class, placement.FormatSize(room.Figure.Bytes))})
 		}

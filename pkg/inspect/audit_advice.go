@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth/berth/internal/text"
+	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/drivers"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -52,15 +53,11 @@ var supportWords = map[support]string{
 }
 
 func (a *audit) findClasses() {
-	published := map[string]bool{}
-	for _, room := range a.rooms {
-		published[room.Class] = true
-	}
-
 	for _, class := range a.known.Classes {
 		traits, found := drivers.Of(class, a.policy), localClass{class.Name, class.Provisioner, needsSizes}
 		counting, _ := a.view.ClassOf(class.Name)
-		switch isCounted := a.Engine.DiskOf(&object.ClaimSpec{Class: &class.Name}).Counted; {
+		published := slices.ContainsFunc(a.rooms, func(room engine.Room) bool { return room.Class == counting.Pool.Name })
+		switch isCounted := counting.Factor > 0; {
 		case placement.Domain(class.Provisioner) == placement.LegacyDomain && !a.policy.Legacy:
 			found.Support = needsLegacy
 			a.skip("TopoLVM's classes with the legacy names: run this again with USE_LEGACY=true")
@@ -73,7 +70,7 @@ func (a *audit) findClasses() {
 		case !isCounted && traits.Factor > 0 && a.Lack(object.KindDriver, object.KindCapacity) != "":
 			found.Support = notChecked
 			a.skip("the disks of StorageClass " + class.Name + ", as " + a.Lack(object.KindDriver, object.KindCapacity))
-		case isCounted && !published[counting.Pool.Name], !isCounted && traits.Factor > 0 && a.known.TracksCapacity(class):
+		case isCounted && !published, !isCounted && traits.Factor > 0 && a.known.TracksCapacity(class):
 			found.Support = unpublished
 			a.skip("the disks of StorageClass " + class.Name + ", for which no node publishes free space")
 		case isCounted && traits.Guessed:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -63,15 +64,13 @@ func (n nodeRoom) scored() uint64 { return placement.Sub(n.Figure, n.Promised) }
 func (c *Cluster) Nodes(all bool) *NodesReport {
 	report := &NodesReport{Classes: []classReport{}, Bare: []string{}, Kept: c.keeps(math.MinInt32), NotChecked: c.unseenHolds(), all: all}
 	publishing := map[string]bool{}
-	for rooms := c.Engine.Rooms(); len(rooms) > 0; {
-		end := 1
-		for end < len(rooms) && rooms[end].Class == rooms[0].Class {
-			end++
-		}
-		for _, room := range rooms[:end] {
-			publishing[room.Node] = true
-		}
-		report.Classes, rooms = append(report.Classes, reportClass(rooms[:end])), rooms[end:]
+	byClass := map[string][]engine.Room{}
+	for _, room := range c.Engine.Rooms() {
+		publishing[room.Node] = true
+		byClass[room.Class] = append(byClass[room.Class], room)
+	}
+	for _, class := range slices.Sorted(maps.Keys(byClass)) {
+		report.Classes = append(report.Classes, reportClass(byClass[class]))
 	}
 	for _, node := range All[*object.Node](c) {
 		if !publishing[node.Name] {
