@@ -40,7 +40,9 @@ func Demo(w io.Writer, policy placement.Policy) ([]object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	explained.print(p)
+	if err := explained.Print(w); err != nil {
+		return nil, err
+	}
 
 	p.Blank()
 	p.Line(0, text.Bold, fmt.Sprintf("2. A burst: %d claims of %s arrive before any volume is made", burstPods, placement.FormatSize(burstSize)))

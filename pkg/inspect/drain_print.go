@@ -36,10 +36,7 @@ func (r *DrainReport) Print(w io.Writer) error {
 	for _, moved := range r.Movable {
 		rows = append(rows, []string{moved.Pod, moved.To})
 	}
-	rows = shorten(rows, r.all)
-	if len(rows) > 0 {
-		p.Table(2, []string{"POD", "COULD GO TO"}, rows)
-	}
+	printShortened(p, []string{"POD", "COULD GO TO"}, rows, r.all)
 	if len(r.Ignored) > 0 {
 		p.Line(0, text.Faint, "Not counted: "+text.Count(len(r.Ignored), "pod")+" of DaemonSets, static, finished, or ending with a runner.")
 	}

@@ -20,11 +20,6 @@ const shownPerGroup = 5
 // Print writes the report for people.
 func (r *ExplainReport) Print(w io.Writer) error {
 	p := text.NewPrinter(w)
-	r.print(p)
-	return p.Err()
-}
-
-func (r *ExplainReport) print(p *text.Printer) {
 	p.Line(0, text.Bold, r.Verdict)
 	for _, also := range r.Problems[min(1, len(r.Problems)):] {
 		p.Line(0, text.Red, "Also, "+also.Cause+".")
@@ -54,6 +49,7 @@ func (r *ExplainReport) print(p *text.Printer) {
 	}
 	printUnchecked(p, r.NotChecked)
 	printSteps(p, r.Steps)
+	return p.Err()
 }
 
 func printUnchecked(p *text.Printer, unchecked []string) {
@@ -192,9 +188,12 @@ func (r *ExplainReport) printSameNode(p *text.Printer) {
 	}
 }
 
-func shorten(rows [][]string, all bool) [][]string {
+// printShortened prints a table, if it has rows. It cuts a long one unless all is set.
+func printShortened(p *text.Printer, header []string, rows [][]string, all bool) {
 	if hidden := len(rows) - shownNodes; hidden > 1 && !all {
-		return append(rows[:shownNodes], []string{fmt.Sprintf("(%d more: --all)", hidden)})
+		rows = append(rows[:shownNodes], []string{fmt.Sprintf("(%d more: --all)", hidden)})
 	}
-	return rows
+	if len(rows) > 0 {
+		p.Table(2, header, rows)
+	}
 }

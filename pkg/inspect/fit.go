@@ -237,10 +237,7 @@ func (r *FitReport) Print(w io.Writer) error {
 	for _, node := range taking {
 		rows = append(rows, []string{node.Node, strconv.Itoa(node.Fits), node.Limit})
 	}
-	rows = shorten(rows, r.all)
-	if len(rows) > 0 {
-		p.Table(2, []string{"NODE", "PODS>", "LIMITED BY"}, rows)
-	}
+	printShortened(p, []string{"NODE", "PODS>", "LIMITED BY"}, rows, r.all)
 	for _, group := range r.limits(false) {
 		names := make([]string, len(group))
 		for i, node := range group {

@@ -27,10 +27,6 @@ type keep struct {
 
 const takenRemedy = "Other pods take kept room if berth is not asked about them, or if their priority is higher than the runner's."
 
-func (k keep) left() object.Resources {
-	return object.Resources{MilliCPU: k.MilliCPU, Memory: k.Memory}
-}
-
 // keeps lists, by node, the room that is kept from a pod of the given priority.
 func (c *Cluster) keeps(priority int32) (keeps []keep) {
 	for _, k := range c.Engine.Keeps() {
@@ -61,14 +57,14 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 			if keeps[0].Others != "" {
 				runner += " (also " + keeps[0].Others + ")"
 			}
-			sum, runners = sum.Plus(keeps[0].left()), append(runners, runner)
+			sum = sum.Plus(object.Resources{MilliCPU: keeps[0].MilliCPU, Memory: keeps[0].Memory})
+			runners = append(runners, runner)
 		}
 		rows = append(rows, []string{node, amounts.Format("cpu", sum.MilliCPU), amounts.Format("memory", sum.Memory), text.Some(runners)})
 	}
-	rows = shorten(rows, all)
 	if len(rows) > 0 {
 		p.Line(0, text.Bold, "Kept for runners' jobs:")
-		p.Table(2, []string{"NODE", "CPU>", "MEMORY>", "RUNNERS"}, rows)
+		printShortened(p, []string{"NODE", "CPU>", "MEMORY>", "RUNNERS"}, rows, all)
 	}
 	if len(taken) > 0 {
 		p.Line(0, text.Yellow, "Kept room has been taken: "+text.Some(taken)+". "+takenRemedy)
