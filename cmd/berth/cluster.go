@@ -39,6 +39,7 @@ func onClusterAndLedger(cmd *cobra.Command) *clusterCommand {
 
 // reporting finishes the command. Its PreRunE is the place to check flags before the cluster is read.
 func (c *clusterCommand) reporting(ask func(cluster *inspect.Cluster, args []string) (report, error)) *cobra.Command {
+	c.addCompletion()
 	output := addFormat(c.Command)
 	c.RunE = func(cmd *cobra.Command, args []string) error {
 		cluster, err := c.read()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/object"
-	"github.com/berth/berth/pkg/settings"
 )
 
 // completionTimeout bounds how long a shell waits for a cluster that does not answer.
@@ -19,31 +18,27 @@ var argumentKinds = map[string]object.Kind{"explain": object.KindPod, "drain-che
 
 var flagKinds = map[string]object.Kind{"namespace": inspect.Namespaces, "context": inspect.Contexts, "storage-class": object.KindStorageClass}
 
-// addCompletion has a shell offer the cluster's names for the argument and flags of a command that reads a cluster.
-func addCompletion(cmd *cobra.Command) {
-	if cmd.Flags().Lookup("context") == nil {
-		return
-	}
+// addCompletion has a shell offer the cluster's names for the argument and flags of the command.
+func (c *clusterCommand) addCompletion() {
 	names := func(kind object.Kind) cobra.CompletionFunc {
 		return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			s, err := settings.Sources{Flags: cmd.Flags()}.Load()
+			s, err := c.sources.Load()
 			if err != nil {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 			defer cancel()
-			options := inspect.Options{Context: cmd.Flag("context").Value.String(), Namespace: cmd.Flag("namespace").Value.String()}
-			return inspect.Complete(ctx, s, options, kind, typed), cobra.ShellCompDirectiveNoFileComp
+			return inspect.Complete(ctx, s, c.options, kind, typed), cobra.ShellCompDirectiveNoFileComp
 		}
 	}
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	c.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if kind, takesName := argumentKinds[cmd.Name()]; takesName && (len(args) == 0 || kind == object.KindNode) {
 			return names(kind)(cmd, args, typed)
 		}
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	for flag, kind := range flagKinds {
-		_ = cmd.RegisterFlagCompletionFunc(flag, names(kind)) // It fails only for a flag that the command lacks.
+		_ = c.RegisterFlagCompletionFunc(flag, names(kind)) // It fails only for a flag that the command lacks.
 	}
 }
 

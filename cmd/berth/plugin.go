@@ -11,7 +11,6 @@ import (
 // commandFor builds the command for the name under which the binary was started.
 func commandFor(args []string) *cobra.Command {
 	root := newRoot()
-	visit(root, addCompletion)
 	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
 	case "kubectl_complete-berth": // kubectl runs this to complete a plugin's arguments.
 		asPlugin(root)
