@@ -67,10 +67,8 @@ func topologyKeys(capacity *object.Capacity) []string {
 
 // checkClasses finds local classes that berth cannot steer. One may be intended, so it is a problem only while claims wait on it.
 func (s *storage) checkClasses(uses []*classUse) {
+	uses = slices.DeleteFunc(slices.Clone(uses), func(use *classUse) bool { return !use.local })
 	for _, use := range uses {
-		if !use.local {
-			continue
-		}
 		status, waiting := note, ""
 		if slices.Sort(use.waiting); len(use.waiting) > 0 {
 			status, waiting = s.bypassStatus(), "; these claims or their pods are pending: "+text.Some(use.waiting)
@@ -88,7 +86,7 @@ func (s *storage) checkClasses(uses []*classUse) {
 				"Set disk-sizes: {"+use.Name+": SIZE}. Or, if the driver supports it, set storageCapacity: true in its CSIDriver and run its provisioner with --enable-capacity.")
 		}
 	}
-	if slices.ContainsFunc(uses, func(use *classUse) bool { return use.local }) {
+	if len(uses) > 0 {
 		s.passIfNothingFound("classes", "every local StorageClass waits for its first consumer, and has a driver that can publish its free space, or a size in the settings")
 	}
 }
