@@ -203,19 +203,18 @@ func (s *snapshot) claimUsers() map[object.Key][]string {
 	if s.users != nil {
 		return s.users
 	}
-	users := map[object.Key][]string{}
+	s.users = map[object.Key][]string{}
 	for _, pod := range s.pods {
 		for _, volume := range pod.Volumes {
 			if !pod.Finished {
-				users[pod.ClaimOf(volume)] = append(users[pod.ClaimOf(volume)], pod.Name)
+				s.users[pod.ClaimOf(volume)] = append(s.users[pod.ClaimOf(volume)], pod.Name)
 			}
 		}
 	}
-	for _, names := range users {
+	for _, names := range s.users {
 		slices.Sort(names)
 	}
-	s.users = users
-	return users
+	return s.users
 }
 
 func describeNeed(need engine.Need) classDemand {

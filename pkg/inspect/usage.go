@@ -82,7 +82,7 @@ func (c *Cluster) Usage() (*UsageReport, error) {
 	}
 	held := c.heldClaims()
 	for _, claim := range view.Known.Claims {
-		class, volume := c.Engine.DiskOf(&claim.ClaimSpec).StorageClass, cmp.Or(made[claim], view.Known.Volumes[state.Named(claim.Volume)])
+		class, volume := view.Catalog.ClassNameOf(&claim.ClaimSpec), cmp.Or(made[claim], view.Known.Volumes[state.Named(claim.Volume)])
 		if c.isLocal(view, class, volume) {
 			count(claim.Namespace, class, c.usageOf(claim, class, volume, held[claim.Key]))
 		}

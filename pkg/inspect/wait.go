@@ -99,7 +99,7 @@ func (t *trial) readStalledClaims(bypasses bool) {
 				judged[other] = true
 			}
 		case t.isStuck(age):
-			provisioner := t.known.Classes[state.Named(t.Engine.DiskOf(&claim.ClaimSpec).StorageClass)].Provisioner
+			provisioner := t.known.Classes[state.Named(t.view.Catalog.ClassNameOf(&claim.ClaimSpec))].Provisioner
 			read := "Read the claim's events, and the logs of the driver's controller and of its node plugin on " + claim.SelectedNode + ": " + kubectl("describe", "pvc", claim.Key)
 			cause := fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age))
 			t.refuse(cause, append([]string{read}, t.elsewhere(claim)...)...)
