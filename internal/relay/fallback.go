@@ -1,16 +1,13 @@
 package relay
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
-	"io"
-	"slices"
 	"strings"
 
-	"github.com/go-faster/jx"
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/berth/berth/pkg/object"
@@ -19,50 +16,26 @@ import (
 // This file reads a request that berth has not answered. It takes one Node at a
 // time, where package extender needs the whole request in memory.
 
-// members calls visit for each key of an object that is not null, in lower case, since keys match in any case.
-func members(d *jx.Decoder, visit func(key string) error) error {
-	return d.Obj(func(d *jx.Decoder, key string) error {
-		if d.Next() == jx.Null {
-			return d.Null()
-		}
-		return visit(strings.ToLower(key))
-	})
-}
-
-func decoderOf(request *spool) *jx.Decoder {
-	if request.file == nil {
-		return jx.DecodeBytes(request.memory)
-	}
-	return jx.Decode(request.reader(), 32<<10)
-}
-
-func decode[T any](d *jx.Decoder) (value T, err error) {
-	raw, err := d.Raw()
-	if err == nil {
-		err = json.Unmarshal(raw, &value)
-	}
-	return value, err
-}
+// lenient accepts what package extender does. A key matches in any case.
+var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 var errFound = errors.New("found")
 
+// A lastValue ends the decoding, with errFound.
+type lastValue []byte
+
+func (v *lastValue) UnmarshalJSON(raw []byte) error {
+	*v = bytes.Clone(raw)
+	return errFound
+}
+
 // podOf reads no further than the Pod, which kube-scheduler puts first.
-func podOf(request *spool) (pod *object.Pod, err error) {
-	d := decoderOf(request)
-	err = members(d, func(key string) error {
-		if key != "pod" {
-			return d.Skip()
-		}
-		raw, err := d.Raw()
-		if err == nil {
-			pod, err = object.DecodePod(raw)
-		}
-		return cmp.Or(err, errFound)
-	})
-	if errors.Is(err, errFound) {
-		return pod, nil
+func podOf(request *spool) (*object.Pod, error) {
+	var args struct{ Pod *lastValue }
+	if err := json.UnmarshalRead(request.reader(), &args, lenient); !errors.Is(err, errFound) {
+		return nil, cmp.Or(err, errors.New("the request has no Pod"))
 	}
-	return nil, cmp.Or(err, errors.New("the request has no Pod"))
+	return object.DecodePod(*args.Pod)
 }
 
 // needsBerth is true of a pod that a wrong node can leave stuck. Without a snapshot, any claim may be a local one.
@@ -70,75 +43,73 @@ func needsBerth(pod *object.Pod) bool {
 	return len(pod.Volumes) > 0 || len(pod.Capacity) > 0 || pod.JobRequests != ""
 }
 
-// passNodes writes the answer to a predicate that passes every node, in the request's form.
-func passNodes(to io.Writer, request *spool) error {
-	// A bufio.Writer keeps its first error for Flush.
-	w, d := bufio.NewWriter(to), decoderOf(request)
-	write := func(text string) { _, _ = w.WriteString(text) }
-	copyArray := func() error {
-		separator := ""
-		write("[")
-		defer write("]")
-		return d.Arr(func(d *jx.Decoder) error {
-			raw, err := d.Raw()
-			write(separator)
-			_, _ = w.Write(raw)
-			separator = ","
-			return err
-		})
+// An array is where a JSON array lies in the request.
+type array struct{ start, end int64 }
+
+func (a *array) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if opener, err := d.ReadToken(); opener.Kind() != '[' {
+		return cmp.Or(err, errors.New("it must be a JSON array"))
 	}
-	write("{")
-	err := members(d, func(key string) error {
-		switch key {
-		case "nodenames":
-			write(`"NodeNames":`)
-			defer write(",")
-			return copyArray()
-		case "nodes":
-			write(`"Nodes":{"metadata":{}`)
-			defer write("},")
-			return members(d, func(key string) error {
-				if key != "items" {
-					return d.Skip()
-				}
-				write(`,"items":`)
-				return copyArray()
-			})
+	a.start = d.InputOffset() - 1
+	for d.PeekKind() != ']' {
+		if _, err := d.ReadValue(); err != nil {
+			return err
 		}
-		return d.Skip()
-	})
-	write(`"FailedNodes":{},"FailedAndUnresolvableNodes":{},"Error":""}`)
-	return cmp.Or(err, w.Flush())
+	}
+	_, err := d.ReadToken()
+	a.end = d.InputOffset()
+	return err
 }
 
-// A victim is a whole Pod, or only its UID.
-type victim struct {
-	UID      types.UID
-	Metadata struct{ UID types.UID }
+// passNodes is the answer to a predicate that passes every node. It borrows the list from the request.
+func passNodes(request *spool) ([]piece, error) {
+	var args struct {
+		Nodes     *struct{ Items *array }
+		NodeNames *array
+	}
+	if err := json.UnmarshalRead(request.reader(), &args, lenient); err != nil {
+		return nil, err
+	}
+	text := strings.NewReader
+	answer := []piece{text("{")}
+	if args.Nodes != nil {
+		answer = append(answer, text(`"Nodes":{"metadata":{}`))
+		if items := args.Nodes.Items; items != nil {
+			answer = append(answer, text(`,"items":`), request.section(items.start, items.end))
+		}
+		answer = append(answer, text("},"))
+	}
+	if names := args.NodeNames; names != nil {
+		answer = append(answer, text(`"NodeNames":`), request.section(names.start, names.end), text(","))
+	}
+	return append(answer, text(`"FailedNodes":{},"FailedAndUnresolvableNodes":{},"Error":""}`)), nil
 }
 
-// passVictims writes the answer to a preemption that leaves kube-scheduler every candidate.
-func passVictims(to io.Writer, request *spool) error {
-	d, result := decoderOf(request), extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: map[string]*extenderv1.MetaVictims{}}
-	err := members(d, func(key string) error {
-		if !slices.Contains([]string{"nodenametovictims", "nodenametometavictims"}, key) {
-			return d.Skip()
-		}
-		return d.Obj(func(d *jx.Decoder, node string) error {
-			victims, err := decode[struct {
-				Pods             []victim
-				NumPDBViolations int64
-			}](d)
+// victims are those of one node. Each is a whole Pod, or only its UID.
+type victims struct {
+	Pods []struct {
+		UID      string
+		Metadata struct{ UID string }
+	}
+	NumPDBViolations int64
+}
+
+// passVictims is the answer to a preemption that leaves kube-scheduler every candidate.
+func passVictims(request *spool) ([]piece, error) {
+	var args struct{ NodeNameToVictims, NodeNameToMetaVictims map[string]victims }
+	if err := json.UnmarshalRead(request.reader(), &args, lenient); err != nil {
+		return nil, err
+	}
+	result := extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: map[string]*extenderv1.MetaVictims{}}
+	for _, candidates := range []map[string]victims{args.NodeNameToVictims, args.NodeNameToMetaVictims} {
+		for node, victims := range candidates {
 			kept := &extenderv1.MetaVictims{NumPDBViolations: victims.NumPDBViolations}
 			for _, pod := range victims.Pods {
-				kept.Pods = append(kept.Pods, &extenderv1.MetaPod{UID: string(cmp.Or(pod.UID, pod.Metadata.UID))})
+				kept.Pods = append(kept.Pods, &extenderv1.MetaPod{UID: cmp.Or(pod.UID, pod.Metadata.UID)})
 			}
 			result.NodeNameToMetaVictims[node] = kept
-			return err
-		})
-	})
-	if err != nil {
-		return err
+		}
 	}
-	return json.NewEncoder(to).Encode(result)
+	answer, err := json.Marshal(result, json.Deterministic(true), json.FormatNilSliceAsNull(true))
+	return []piece{bytes.NewReader(append(answer, '\n'))}, err
 }

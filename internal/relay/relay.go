@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -102,7 +103,7 @@ func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Ve
 	defer answer.body.close()
 	r.answered.Mark()
 	r.calls.add(ctx, verb, answered)
-	send(w, answer.status, answer.header.Get("Content-Type"), answer.body)
+	send(w, answer.status, answer.header.Get("Content-Type"), answer.body.reader())
 	return true
 }
 
@@ -120,18 +121,17 @@ func answerAlone(w http.ResponseWriter, verb engine.Verb, pod *object.Pod, reque
 
 // pass gives the answer that leaves everything to kube-scheduler, or else writes nothing.
 func pass(w http.ResponseWriter, verb engine.Verb, request *spool) (err error) {
-	answer := newSpool(0)
-	defer answer.close()
+	var answer []piece
 	switch verb {
 	case engine.Predicate:
-		err = passNodes(answer, request)
+		answer, err = passNodes(request)
 	case engine.Preempt:
-		err = passVictims(answer, request)
+		answer, err = passVictims(request)
 	default:
-		_, err = io.WriteString(answer, "[]")
+		answer = []piece{strings.NewReader("[]")}
 	}
 	if err == nil {
-		send(w, http.StatusOK, "application/json", answer)
+		send(w, http.StatusOK, "application/json", answer...)
 	}
 	return err
 }
@@ -150,11 +150,17 @@ func deferPod(w http.ResponseWriter, verb engine.Verb, status Status) {
 	_, _ = w.Write(extender.ErrorAnswer(message)) // kube-scheduler has gone.
 }
 
-func send(w http.ResponseWriter, status int, contentType string, body *spool) {
+func send(w http.ResponseWriter, status int, contentType string, body ...piece) {
+	var size int64
+	for _, part := range body {
+		size += part.Size()
+	}
 	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Length", strconv.FormatInt(body.size, 10))
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 	w.WriteHeader(status)
-	_, _ = io.Copy(w, body.reader()) // kube-scheduler has gone.
+	for _, part := range body {
+		_, _ = io.Copy(w, part) // kube-scheduler has gone.
+	}
 }
 
 // refuse also logs the cause, because kube-scheduler throws away the body of a failure.

@@ -24,29 +24,19 @@ func newSpool(size int64) *spool {
 	return &spool{memory: make([]byte, 0, size+bytes.MinRead)}
 }
 
-func (s *spool) Write(p []byte) (n int, err error) {
-	if s.file == nil && len(s.memory)+len(p) > spoolMemory {
-		if err := s.moveToFile(); err != nil {
-			return 0, err
-		}
-	}
-	if s.file == nil {
-		s.memory, n = append(s.memory, p...), len(p)
-	} else {
-		n, err = s.file.Write(p)
-	}
-	s.size += int64(n)
-	return n, err
-}
-
 // fill reads a whole body into a new spool. One that fits in memory needs no buffer but its own.
 func (s *spool) fill(body io.Reader) error {
 	buffer := bytes.NewBuffer(s.memory)
 	size, err := buffer.ReadFrom(io.LimitReader(body, spoolMemory))
 	s.memory, s.size = buffer.Bytes(), size
-	if err == nil && size == spoolMemory {
-		_, err = io.Copy(s, body)
+	if err != nil || size < spoolMemory {
+		return err
 	}
+	if err := s.moveToFile(); err != nil {
+		return err
+	}
+	rest, err := io.Copy(s.file, body)
+	s.size += rest
 	return err
 }
 
@@ -63,11 +53,19 @@ func (s *spool) moveToFile() (err error) {
 	return err
 }
 
-func (s *spool) reader() io.Reader {
+// A piece is a part of a body, to be read once.
+type piece interface {
+	io.Reader
+	Size() int64
+}
+
+func (s *spool) reader() piece { return s.section(0, s.size) }
+
+func (s *spool) section(start, end int64) piece {
 	if s.file == nil {
-		return bytes.NewReader(s.memory)
+		return bytes.NewReader(s.memory[start:end])
 	}
-	return io.NewSectionReader(s.file, 0, s.size)
+	return io.NewSectionReader(s.file, start, end-start)
 }
 
 func (s *spool) close() {
