@@ -53,10 +53,7 @@ func Post(ctx context.Context, url string, verb engine.Verb, body []byte, header
 // Ask puts a request to the extender at url, as kube-scheduler would.
 func Ask(ctx context.Context, url string, verb engine.Verb, body []byte) (Result, error) {
 	reply, err := Post(ctx, url, verb, body, nil)
-	if err == nil {
-		err = reply.Err()
-	}
-	if err != nil {
+	if err := cmp.Or(err, reply.Err()); err != nil {
 		return Result{}, err
 	}
 	return ParseResult(verb, reply.Body)

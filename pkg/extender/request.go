@@ -50,11 +50,6 @@ type Request struct {
 
 type span struct{ start, end int }
 
-// A requestError is about valid JSON that is not a valid request.
-type requestError string
-
-func (e requestError) Error() string { return string(e) }
-
 // Decode reads the body of a request for the verb.
 func (r *Request) Decode(verb engine.Verb, body []byte) error {
 	return r.DecodeWithin(verb, body, nil)
@@ -95,7 +90,7 @@ func (r *Request) scan() error {
 			return r.in.skip()
 		}
 		if forms++; forms > 1 {
-			return requestError("the request lists its nodes twice")
+			return errors.New("the request lists its nodes twice")
 		}
 		return scan()
 	})
@@ -103,11 +98,11 @@ func (r *Request) scan() error {
 	case err != nil:
 		return err
 	case r.Pod == nil:
-		return requestError("the request has no Pod")
+		return errors.New("the request has no Pod")
 	case forms == 0 && r.Verb == engine.Preempt:
-		return requestError("the request has neither NodeNameToVictims nor NodeNameToMetaVictims")
+		return errors.New("the request has neither NodeNameToVictims nor NodeNameToMetaVictims")
 	case forms == 0:
-		return requestError("the request has neither Nodes nor NodeNames")
+		return errors.New("the request has neither Nodes nor NodeNames")
 	}
 	return nil
 }
@@ -122,8 +117,8 @@ func (r *Request) scanPod() error {
 }
 
 var (
-	errTooManyNodes   = requestError(fmt.Sprintf("the request has more than the limit of %d nodes", maxNodes))
-	errTooManyDetails = requestError(fmt.Sprintf("the request has more than the limit of %d capacity annotations or victims", maxDetails))
+	errTooManyNodes   = fmt.Errorf("the request has more than the limit of %d nodes", maxNodes)
+	errTooManyDetails = fmt.Errorf("the request has more than the limit of %d capacity annotations or victims", maxDetails)
 )
 
 func (r *Request) add(candidate engine.Candidate) error {

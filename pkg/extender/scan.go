@@ -15,7 +15,7 @@ const maxDepth = 200
 
 var (
 	errSyntax  = errors.New("invalid JSON")
-	errTooDeep = requestError(fmt.Sprintf("the JSON is nested deeper than the limit of %d", maxDepth))
+	errTooDeep = fmt.Errorf("the JSON is nested deeper than the limit of %d", maxDepth)
 )
 
 // A scanner walks JSON once, checking its syntax and its depth as it goes. Like
@@ -134,7 +134,7 @@ func (s *scanner) expect(opener byte, what, kind string) (bool, error) {
 	if err := s.skip(); err != nil || c == 'n' {
 		return false, err
 	}
-	return false, requestError(what + " must be a JSON " + kind)
+	return false, fmt.Errorf("%s must be a JSON %s", what, kind)
 }
 
 func (s *scanner) members(what string, visit func(key []byte) error) error {

@@ -3,6 +3,7 @@ package extender
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
@@ -28,7 +29,7 @@ func (r *Request) scanVictims() error {
 			}
 			value, err := r.in.span(r.in.skip)
 			if err == nil && is(key, "NumPDBViolations") && json.Unmarshal(r.in.data[value.start:value.end], &victims.NumPDBViolations) != nil {
-				return requestError("NumPDBViolations must be a whole number")
+				return errors.New("NumPDBViolations must be a whole number")
 			}
 			return err
 		})
