@@ -11,8 +11,6 @@ import (
 	"errors"
 	"fmt"
 
-	extenderv1 "k8s.io/kube-scheduler/extender/v1"
-
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/internal/podjson"
 	"github.com/berth/berth/pkg/placement"
@@ -38,9 +36,9 @@ type Request struct {
 	// spans locates each whole Node in the body.
 	spans   []span
 	figures []engine.Annotation
-	// victims follows the order of the nodes of a Preempt.
-	victims []*extenderv1.MetaVictims
-	details int
+	// violations has the NumPDBViolations of a Preempt, in the order of the nodes.
+	violations []int64
+	details    int
 	// items counts the nodes and details for which reserve is asked.
 	items   int
 	reserve podjson.Reserve

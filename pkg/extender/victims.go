@@ -13,45 +13,38 @@ import (
 // scanVictims reads either form of a preemption's candidates: whole pods or their UIDs.
 func (r *Request) scanVictims() error {
 	return r.in.members("the map of victims", func(node []byte) error {
-		victims := &extenderv1.MetaVictims{}
-		r.victims = append(r.victims, victims)
-		defer func() { r.Victims = append(r.Victims, uidsOf(victims)) }()
 		if err := r.add(engine.Candidate{Name: node}); err != nil {
 			return err
 		}
-		return r.in.members("a node's victims", func(key []byte) error {
+		var uids []string
+		var violations int64
+		err := r.in.members("a node's victims", func(key []byte) error {
 			if is(key, "Pods") {
 				return r.in.elements("Pods", func() error {
-					pod := &extenderv1.MetaPod{}
-					victims.Pods = append(victims.Pods, pod)
-					return cmp.Or(r.scanUID(pod), r.countDetail())
+					uids = append(uids, "")
+					return cmp.Or(r.scanUID(&uids[len(uids)-1]), r.countDetail())
 				})
 			}
 			value, err := r.in.span(r.in.skip)
-			if err == nil && is(key, "NumPDBViolations") && json.Unmarshal(r.in.data[value.start:value.end], &victims.NumPDBViolations) != nil {
+			if err == nil && is(key, "NumPDBViolations") && json.Unmarshal(r.in.data[value.start:value.end], &violations) != nil {
 				return errors.New("NumPDBViolations must be a whole number")
 			}
 			return err
 		})
+		r.Victims = append(r.Victims, uids)
+		r.violations = append(r.violations, violations)
+		return err
 	})
 }
 
-func uidsOf(victims *extenderv1.MetaVictims) []string {
-	uids := make([]string, len(victims.Pods))
-	for i, pod := range victims.Pods {
-		uids[i] = pod.UID
-	}
-	return uids
-}
-
-func (r *Request) scanUID(pod *extenderv1.MetaPod) error {
+func (r *Request) scanUID(uid *string) error {
 	return r.in.members("a victim", func(key []byte) error {
 		switch {
 		case is(key, "metadata"):
-			return r.scanUID(pod)
+			return r.scanUID(uid)
 		case is(key, "uid"):
-			uid, err := r.in.text("a victim's UID")
-			pod.UID = string(uid)
+			text, err := r.in.text("a victim's UID")
+			*uid = string(text)
 			return err
 		}
 		return r.in.skip()
@@ -64,12 +57,15 @@ func (r *Request) preemptAnswer(decision *engine.Decision) []byte {
 		if decision.RejectionOf(i) != nil {
 			continue
 		}
-		result.NodeNameToMetaVictims[string(node.Name)] = r.victims[i]
+		uids := r.Victims[i]
 		if decision.MoreVictims != nil {
-			for _, uid := range decision.MoreVictims[i] {
-				r.victims[i].Pods = append(r.victims[i].Pods, &extenderv1.MetaPod{UID: uid})
-			}
+			uids = append(uids, decision.MoreVictims[i]...)
 		}
+		victims := &extenderv1.MetaVictims{NumPDBViolations: r.violations[i]}
+		for _, uid := range uids {
+			victims.Pods = append(victims.Pods, &extenderv1.MetaPod{UID: uid})
+		}
+		result.NodeNameToMetaVictims[string(node.Name)] = victims
 	}
 	answer, err := json.Marshal(result)
 	if err != nil {
