@@ -111,21 +111,14 @@ func (s *service) isOwnersCall(c *call) bool {
 // awaitChange is true once the route has changed. It waits only while a successor is expected.
 func (r route) awaitChange(ctx context.Context) bool {
 	select {
-	case <-r.changed:
+	case <-r.changed.Done():
 	case <-ctx.Done():
 	case <-time.After(time.Until(r.expected)):
 	}
 	return ctx.Err() == nil && r.hasChanged()
 }
 
-func (r route) hasChanged() bool {
-	select {
-	case <-r.changed:
-		return true
-	default:
-		return false
-	}
-}
+func (r route) hasChanged() bool { return r.changed.Err() != nil }
 
 // passOn has the owner answer for a replica whose own snapshot may be behind. If it is false,
 // this replica has to answer as best it can. An owner that has failed gets a rest, so that not every pod waits for it.
@@ -147,13 +140,8 @@ func (s *service) passOn(ctx context.Context, w http.ResponseWriter, r *http.Req
 func (s *service) forward(ctx context.Context, w http.ResponseWriter, r *http.Request, c *call, route route) error {
 	ctx, cancel := context.WithCancel(s.token.Attach(ctx))
 	defer cancel()
-	go func() {
-		select {
-		case <-route.changed:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	stop := context.AfterFunc(route.changed, cancel)
+	defer stop()
 	answer, err := c.ask(ctx, "http://"+route.owner, forwardedHeaders(r))
 	if err == nil {
 		err = answer.Err()

@@ -1,9 +1,12 @@
 package function
 
 import (
+	"context"
 	"crypto/subtle"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/berth/berth/internal/pace"
 	"github.com/berth/berth/pkg/events"
@@ -61,8 +64,9 @@ type term struct {
 type route struct {
 	role role
 	// owner is the address of a follower's.
-	owner    string
-	changed  <-chan struct{}
+	owner string
+	// changed ends when the route may have changed.
+	changed  context.Context
 	expected time.Time
 }
 
@@ -175,7 +179,7 @@ func (o *ownership) role(now time.Time) role { return o.route(now).role }
 func (o *ownership) route(now time.Time) route {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	r := route{role: roleFallback, changed: o.changed.Next(), expected: o.expected}
+	r := route{role: roleFallback, changed: wait.ContextForChannel(o.changed.Next()), expected: o.expected}
 	switch {
 	case o.owner == nil:
 		r.role = roleAlone
