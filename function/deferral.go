@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/relay"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/extender"
 	"github.com/berth/berth/pkg/placement"
 	"github.com/berth/berth/pkg/settings"
 )
@@ -60,7 +60,7 @@ func (s *service) unready(ctx context.Context, w http.ResponseWriter, c *call, w
 		s.metrics.reject(ctx, engine.Rejection{Reason: placement.NotReady, Nodes: len(c.Nodes)})
 	}
 	if c.Verb.Scores() || !s.wakes() {
-		notReady(w, c.Verb, why)
+		relay.NotReady(w, c.Verb, why)
 		return
 	}
 	s.noteDeferral(c)
@@ -76,14 +76,4 @@ func (s *service) noteDeferral(c *call) {
 
 func rejectAll(w http.ResponseWriter, c *call, why string) {
 	writeJSON(w, c.Answer(new(engine.Unready(len(c.Nodes), why)))...)
-}
-
-// notReady has kube-scheduler try again. Only the answer to a predicate has a place for the cause.
-func notReady(w http.ResponseWriter, verb engine.Verb, why string) {
-	message := string(placement.NotReady) + ": " + why
-	if verb == engine.Predicate {
-		writeJSON(w, extender.ErrorAnswer(message))
-	} else {
-		http.Error(w, message, http.StatusServiceUnavailable)
-	}
 }

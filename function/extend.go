@@ -108,7 +108,7 @@ func (s *service) receive(w http.ResponseWriter, r *http.Request, b *body, limit
 	}
 	closeConnection(w)
 	if refused.status == http.StatusRequestTimeout && verb == engine.Predicate {
-		notReady(w, verb, "the request did not arrive within the limit of 3 s")
+		relay.NotReady(w, verb, "the request did not arrive within the limit of 3 s")
 	} else {
 		s.refuse(w, r, refused)
 	}

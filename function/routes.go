@@ -74,7 +74,7 @@ var startingRoutes = func() http.Handler {
 	mux.HandleFunc("POST /predicate", func(w http.ResponseWriter, _ *http.Request) {
 		closeConnection(w)
 		w.Header().Set(relay.ReadyHeader, "false")
-		notReady(w, engine.Predicate, "it is starting")
+		relay.NotReady(w, engine.Predicate, "it is starting")
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "berth is not ready: it is starting", http.StatusServiceUnavailable)

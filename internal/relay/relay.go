@@ -6,6 +6,7 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -115,7 +116,11 @@ func answerAlone(w http.ResponseWriter, verb engine.Verb, pod *object.Pod, reque
 	case status.State == Passing:
 		return unchecked, pass(w, verb, request)
 	}
-	deferPod(w, verb, status)
+	why := OutOfReach
+	if status.Cause != "" {
+		why += ": " + status.Cause
+	}
+	NotReady(w, verb, why)
 	return deferred, nil
 }
 
@@ -136,18 +141,14 @@ func pass(w http.ResponseWriter, verb engine.Verb, request *spool) (err error) {
 	return err
 }
 
-// deferPod has kube-scheduler evict nobody, and try the pod again.
-func deferPod(w http.ResponseWriter, verb engine.Verb, status Status) {
-	message := string(placement.NotReady) + ": " + OutOfReach
-	if status.Cause != "" {
-		message += ": " + status.Cause
+// NotReady has kube-scheduler evict nobody, and try the pod again. Only the answer to a predicate has a place for the cause.
+func NotReady(w http.ResponseWriter, verb engine.Verb, why string) {
+	message := string(placement.NotReady) + ": " + why
+	if verb == engine.Predicate {
+		send(w, http.StatusOK, "application/json", bytes.NewReader(extender.ErrorAnswer(message)))
+	} else {
+		http.Error(w, message, http.StatusServiceUnavailable)
 	}
-	if verb == engine.Preempt {
-		http.Error(w, message, http.StatusServiceUnavailable) // Its answer has no place for an error.
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(extender.ErrorAnswer(message)) // kube-scheduler has gone.
 }
 
 func send(w http.ResponseWriter, status int, contentType string, body ...piece) {
