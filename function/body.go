@@ -34,15 +34,14 @@ type bodyBudget struct{ used atomic.Int64 }
 
 // A body is a request's bytes and its share of the budget. Its memory can serve the next one.
 type body struct {
-	bytes   []byte
+	bytes []byte
+	// charged is for the bytes, and for what they are decoded into.
 	charged int
-	// decoded is the further charge for what the bytes are decoded into.
-	decoded int
 	// lent is set if something may read the bytes after their release.
 	lent bool
 }
 
-// read fills b, which must then be released whatever the outcome.
+// read fills b, which has no charge yet and must then be released whatever the outcome.
 func (budget *bodyBudget) read(b *body, r *http.Request, limit int) *refusal {
 	b.bytes = b.bytes[:0]
 	switch {
@@ -54,8 +53,7 @@ func (budget *bodyBudget) read(b *body, r *http.Request, limit int) *refusal {
 	for {
 		if len(b.bytes) == b.charged {
 			size := nextSize(b.charged, int(r.ContentLength), limit)
-			over := budget.used.Add(int64(size-b.charged)) > maxInFlightBytes
-			if b.charged = size; over {
+			if !budget.reserve(b, size-b.charged) {
 				return errBusy
 			}
 			if cap(b.bytes) < size {
@@ -90,7 +88,7 @@ func nextSize(current, declared, limit int) int {
 	return size
 }
 
-// reserve charges for memory that decoding b is about to take. It is false, and charges nothing, if that is not left.
+// reserve charges for memory that reading or decoding b is about to take. It is false, and charges nothing, if that is not left.
 func (budget *bodyBudget) reserve(b *body, bytes int) bool {
 	for {
 		used := budget.used.Load()
@@ -98,14 +96,14 @@ func (budget *bodyBudget) reserve(b *body, bytes int) bool {
 			return false
 		}
 		if budget.used.CompareAndSwap(used, used+int64(bytes)) {
-			b.decoded += bytes
+			b.charged += bytes
 			return true
 		}
 	}
 }
 
 func (budget *bodyBudget) release(b *body) {
-	budget.used.Add(-int64(b.charged + b.decoded))
+	budget.used.Add(-int64(b.charged))
 	if b.lent {
 		b.bytes = nil
 	}
