@@ -31,8 +31,8 @@ func Handler(sink Sink, tokenFile string) (http.Handler, error) {
 	if _, err := bearer(tokenFile); err != nil {
 		return nil, err
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if status, err := deliver(w, r, sink, tokenFile); err != nil {
+	return authorize(tokenFile, func(w http.ResponseWriter, r *http.Request) {
+		if status, err := deliver(w, r, sink); err != nil {
 			http.Error(w, err.Error(), status)
 		} else {
 			w.WriteHeader(status)
@@ -40,22 +40,22 @@ func Handler(sink Sink, tokenFile string) (http.Handler, error) {
 	}), nil
 }
 
-func authorize(w http.ResponseWriter, r *http.Request, tokenFile string) (int, error) {
-	want, err := bearer(tokenFile)
-	if err != nil {
-		return http.StatusServiceUnavailable, errors.New("events-token-file cannot be read")
+// authorize serves only the requests that carry the file's token, if there is a file.
+func authorize(tokenFile string, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch want, err := bearer(tokenFile); {
+		case err != nil:
+			http.Error(w, "events-token-file cannot be read", http.StatusServiceUnavailable)
+		case want != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(want)) != 1:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "the bearer token is missing or wrong", http.StatusUnauthorized)
+		default:
+			next(w, r)
+		}
 	}
-	if want != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(want)) != 1 {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		return http.StatusUnauthorized, errors.New("the bearer token is missing or wrong")
-	}
-	return http.StatusOK, nil
 }
 
-func deliver(w http.ResponseWriter, r *http.Request, sink Sink, tokenFile string) (int, error) {
-	if status, err := authorize(w, r, tokenFile); err != nil {
-		return status, err
-	}
+func deliver(w http.ResponseWriter, r *http.Request, sink Sink) (int, error) {
 	var body bytes.Buffer
 	if r.ContentLength <= maxBatchBytes {
 		body.Grow(int(min(r.ContentLength, 1<<20)) + bytes.MinRead)

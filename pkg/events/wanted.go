@@ -34,11 +34,7 @@ type Puller func(context.Context) (*Wanted, error)
 
 // WantedHandler serves what a Puller returns, to those who may send events.
 func WantedHandler(pull Puller, tokenFile string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if status, err := authorize(w, r, tokenFile); err != nil {
-			http.Error(w, err.Error(), status)
-			return
-		}
+	return authorize(tokenFile, func(w http.ResponseWriter, r *http.Request) {
 		switch wanted, err := pull(r.Context()); {
 		case err != nil:
 			http.Error(w, err.Error(), http.StatusConflict)
@@ -48,7 +44,7 @@ func WantedHandler(pull Puller, tokenFile string) http.HandlerFunc {
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(wanted) // The client has gone.
 		}
-	}
+	})
 }
 
 // NewPuller returns a Puller for a WantedHandler. It is not safe for concurrent use.
