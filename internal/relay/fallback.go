@@ -30,7 +30,7 @@ func (v *lastValue) UnmarshalJSON(raw []byte) error {
 }
 
 // podOf reads no further than the Pod, which kube-scheduler puts first.
-func podOf(request *spool) (*object.Pod, error) {
+func podOf(request spool) (*object.Pod, error) {
 	var args struct{ Pod *lastValue }
 	if err := json.UnmarshalRead(request.reader(), &args, lenient); !errors.Is(err, errFound) {
 		return nil, cmp.Or(err, errors.New("the request has no Pod"))
@@ -62,7 +62,7 @@ func (a *array) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 }
 
 // passNodes is the answer to a predicate that passes every node. It borrows the list from the request.
-func passNodes(request *spool) ([]piece, error) {
+func passNodes(request spool) ([]piece, error) {
 	var args struct {
 		Nodes     *struct{ Items *array }
 		NodeNames *array
@@ -95,7 +95,7 @@ type victims struct {
 }
 
 // passVictims is the answer to a preemption that leaves kube-scheduler every candidate.
-func passVictims(request *spool) ([]piece, error) {
+func passVictims(request spool) ([]piece, error) {
 	var args struct{ NodeNameToVictims, NodeNameToMetaVictims map[string]victims }
 	if err := json.UnmarshalRead(request.reader(), &args, lenient); err != nil {
 		return nil, err

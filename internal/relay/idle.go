@@ -17,18 +17,17 @@ const runnerLag = 5 * time.Second
 // watchIdle keeps one request open at berth, on a connection of its own. Anything but berth's word has every pod asked about.
 func (r *relay) watchIdle(ctx context.Context, berth *upstream) {
 	for ctx.Err() == nil {
-		a, err := berth.once(ctx, 2*IdleTime, request{http.MethodGet, IdleRoute, &spool{}, nil}, func(a answer) error {
+		a, err := berth.once(ctx, 2*IdleTime, request{http.MethodGet, IdleRoute, spool{}, nil}, func(a answer) error {
 			if a.status != http.StatusNoContent {
 				return fmt.Errorf("it answered %d", a.status)
 			}
 			return nil
 		})
+		a.body.close()
 		r.idle.Store(err == nil)
 		if err != nil {
 			pace.Sleep(ctx, IdleTime)
-			continue
 		}
-		a.body.close()
 	}
 }
 

@@ -65,9 +65,9 @@ const (
 
 func (r *relay) handle(verb engine.Verb) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		request := newSpool(req.ContentLength)
+		request, err := readSpool(http.MaxBytesReader(w, req.Body, maxBodyBytes), req.ContentLength)
 		defer request.close()
-		if err := request.fill(http.MaxBytesReader(w, req.Body, maxBodyBytes)); err != nil {
+		if err != nil {
 			r.refuse(w, fmt.Errorf("the body cannot be read or kept: %w", err))
 			return
 		}
@@ -91,7 +91,7 @@ func (r *relay) handle(verb engine.Verb) http.HandlerFunc {
 }
 
 // relay is false if berth has failed, and the call is still to be answered.
-func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Verb, request *spool) bool {
+func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Verb, request spool) bool {
 	answer, err := r.upstream.call(ctx, "/"+string(verb), request)
 	if err != nil && ctx.Err() != nil {
 		return true // kube-scheduler has gone, which says nothing of berth.
@@ -109,7 +109,7 @@ func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Ve
 }
 
 // answerAlone writes nothing if it fails. A pod that needs berth waits in any state but Passing.
-func answerAlone(w http.ResponseWriter, verb engine.Verb, pod *object.Pod, request *spool, status Status) (outcome, error) {
+func answerAlone(w http.ResponseWriter, verb engine.Verb, pod *object.Pod, request spool, status Status) (outcome, error) {
 	switch {
 	case !needsBerth(pod) || verb.Scores():
 		return skipped, pass(w, verb, request)
@@ -125,7 +125,7 @@ func answerAlone(w http.ResponseWriter, verb engine.Verb, pod *object.Pod, reque
 }
 
 // pass gives the answer that leaves everything to kube-scheduler, or else writes nothing.
-func pass(w http.ResponseWriter, verb engine.Verb, request *spool) (err error) {
+func pass(w http.ResponseWriter, verb engine.Verb, request spool) (err error) {
 	var answer []piece
 	switch verb {
 	case engine.Predicate:

@@ -57,11 +57,11 @@ func newRelay(ctx context.Context, s *settings.Settings, t *telemetry.Telemetry)
 		return nil, fmt.Errorf("listen: %q is not loopback, so the relay would lend its token to anyone: use %s, and metrics-listen for probes",
 			s.Listen, DefaultListen)
 	}
-	trial := newSpool(0)
-	defer trial.close()
-	if err := trial.moveToFile(); err != nil {
+	trial, err := temporaryFile()
+	if err != nil {
 		return nil, fmt.Errorf("large requests are kept in temporary files, so set TMPDIR to a folder that can be written: %w", err)
 	}
+	trial.Close()
 	bearer, err := token.Open(s.ExtenderTokenFile)
 	if err != nil {
 		return nil, err

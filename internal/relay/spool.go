@@ -10,47 +10,38 @@ import (
 const spoolMemory = 1 << 20
 
 // A spool keeps a body so that it can be read more than once: in memory, or if it is large, in a temporary file.
+// The zero value is an empty body.
 type spool struct {
 	memory []byte
 	file   *os.File
 	size   int64
 }
 
-// newSpool takes the size that is expected, or a negative one.
-func newSpool(size int64) *spool {
-	if size < 0 || size > spoolMemory {
-		return &spool{}
+// readSpool takes the size that is expected, or a negative one. The spool must be closed whatever the outcome.
+func readSpool(body io.Reader, expected int64) (s spool, err error) {
+	var head bytes.Buffer
+	if expected >= 0 && expected <= spoolMemory {
+		head.Grow(int(expected) + bytes.MinRead)
 	}
-	return &spool{memory: make([]byte, 0, size+bytes.MinRead)}
+	s.size, err = head.ReadFrom(io.LimitReader(body, spoolMemory))
+	if err != nil || s.size < spoolMemory {
+		s.memory = head.Bytes()
+		return s, err
+	}
+	s.file, err = temporaryFile()
+	if err == nil {
+		s.size, err = io.Copy(s.file, io.MultiReader(&head, body))
+	}
+	return s, err
 }
 
-// fill reads a whole body into a new spool. One that fits in memory needs no buffer but its own.
-func (s *spool) fill(body io.Reader) error {
-	buffer := bytes.NewBuffer(s.memory)
-	size, err := buffer.ReadFrom(io.LimitReader(body, spoolMemory))
-	s.memory, s.size = buffer.Bytes(), size
-	if err != nil || size < spoolMemory {
-		return err
-	}
-	if err := s.moveToFile(); err != nil {
-		return err
-	}
-	rest, err := io.Copy(s.file, body)
-	s.size += rest
-	return err
-}
-
-func (s *spool) moveToFile() (err error) {
-	if s.file, err = os.CreateTemp("", "berth-relay"); err != nil {
-		return err
+func temporaryFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "berth-relay")
+	if err != nil {
+		return nil, err
 	}
 	// A pod can have secrets in its environment. Without a name, the file goes with the process.
-	if err := os.Remove(s.file.Name()); err != nil {
-		return err
-	}
-	_, err = s.file.Write(s.memory)
-	s.memory = nil
-	return err
+	return file, os.Remove(file.Name())
 }
 
 // A piece is a part of a body, to be read once.
@@ -59,16 +50,16 @@ type piece interface {
 	Size() int64
 }
 
-func (s *spool) reader() piece { return s.section(0, s.size) }
+func (s spool) reader() piece { return s.section(0, s.size) }
 
-func (s *spool) section(start, end int64) piece {
+func (s spool) section(start, end int64) piece {
 	if s.file == nil {
 		return bytes.NewReader(s.memory[start:end])
 	}
 	return io.NewSectionReader(s.file, start, end-start)
 }
 
-func (s *spool) close() {
+func (s spool) close() {
 	if s.file != nil {
 		s.file.Close()
 	}

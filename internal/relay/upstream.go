@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -51,11 +52,11 @@ func newUpstream(url string, bearer *token.File) *upstream {
 type answer struct {
 	status int
 	header http.Header
-	body   *spool
+	body   spool
 }
 
 // call returns a verdict, or berth's word that the request is malformed.
-func (u *upstream) call(ctx context.Context, route string, body *spool) (answer, error) {
+func (u *upstream) call(ctx context.Context, route string, body spool) (answer, error) {
 	return u.twice(ctx, callTimes, request{http.MethodPost, route, body, nil}, func(a answer) error {
 		if a.status == http.StatusBadRequest {
 			return nil
@@ -66,7 +67,7 @@ func (u *upstream) call(ctx context.Context, route string, body *spool) (answer,
 
 // probe finds out whether a call would be answered.
 func (u *upstream) probe(ctx context.Context) error {
-	body := &spool{memory: []byte(ProbeBody), size: int64(len(ProbeBody))}
+	body := spool{memory: []byte(ProbeBody), size: int64(len(ProbeBody))}
 	a, err := u.twice(ctx, probeTimes, request{http.MethodPost, "/predicate", body, http.Header{ProbeHeader: {"true"}}}, answer.err)
 	if err != nil {
 		return err
@@ -80,15 +81,13 @@ func (u *upstream) probe(ctx context.Context) error {
 
 // checkReadiness is cheaper than a probe. But it needs no token, and fails on a replica that can still pass calls on.
 func (u *upstream) checkReadiness(ctx context.Context) error {
-	a, err := u.once(ctx, probeTimes[0], request{http.MethodGet, "/health/readiness", &spool{}, nil}, func(a answer) error {
+	a, err := u.once(ctx, probeTimes[0], request{http.MethodGet, "/health/readiness", spool{}, nil}, func(a answer) error {
 		if a.status >= http.StatusInternalServerError {
 			return a.err()
 		}
 		return nil
 	})
-	if err == nil {
-		a.body.close()
-	}
+	a.body.close()
 	return err
 }
 
@@ -107,7 +106,7 @@ func (a answer) err() error {
 
 type request struct {
 	method, route string
-	body          *spool
+	body          spool
 	header        http.Header
 }
 
@@ -129,11 +128,12 @@ func (u *upstream) once(ctx context.Context, patience time.Duration, req request
 	attempt = httptrace.WithClientTrace(attempt, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { used.Store(&info) }})
 	a, err := u.send(u.token.Attach(attempt), req)
 	if err == nil {
-		if err = judge(a); err == nil {
-			return a, nil
-		}
-		a.body.close()
+		err = judge(a)
 	}
+	if err == nil {
+		return a, nil
+	}
+	a.body.close()
 	if info := used.Load(); info != nil && ctx.Err() == nil {
 		info.Conn.Close()
 		// The idle ones may lead to the same replica. A new one that fails says nothing of them.
@@ -152,9 +152,7 @@ func (u *upstream) send(ctx context.Context, r request) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	if r.header != nil {
-		req.Header = r.header.Clone()
-	}
+	maps.Copy(req.Header, r.header)
 	req.Header.Set(RelayedHeader, "true")
 	if r.body.size > 0 {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(r.body.reader()), nil }
@@ -166,12 +164,8 @@ func (u *upstream) send(ctx context.Context, r request) (answer, error) {
 		return answer{}, err
 	}
 	defer resp.Body.Close()
-	a := answer{resp.StatusCode, resp.Header, newSpool(resp.ContentLength)}
-	if err := a.body.fill(http.MaxBytesReader(nil, resp.Body, 2*maxBodyBytes)); err != nil {
-		a.body.close()
-		return answer{}, err
-	}
-	return a, nil
+	body, err := readSpool(http.MaxBytesReader(nil, resp.Body, 2*maxBodyBytes), resp.ContentLength)
+	return answer{resp.StatusCode, resp.Header, body}, err
 }
 
 // plain drops the port numbers from a network error. kube-scheduler writes to a pod whenever the pod's message changes.
