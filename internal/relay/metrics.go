@@ -11,12 +11,6 @@ import (
 	"github.com/berth/berth/pkg/engine"
 )
 
-type callCounter struct{ metric.Int64Counter }
-
-func (c callCounter) add(ctx context.Context, verb engine.Verb, result outcome) {
-	c.Add(ctx, 1, callLabels(verb, result))
-}
-
 func callLabels(verb engine.Verb, result outcome) metric.MeasurementOption {
 	return metric.WithAttributes(attribute.String("verb", string(verb)), attribute.String("outcome", string(result)))
 }
@@ -30,7 +24,7 @@ func (r *relay) startMetrics(ctx context.Context, meter metric.Meter) error {
 	if err := errors.Join(callsErr, stateErr, refusedErr, outageErr); err != nil {
 		return err
 	}
-	r.calls = callCounter{calls}
+	r.calls = calls
 	// The series start at 0, so that an alert sees their first increase.
 	for _, result := range []outcome{answered, idle, deferred, skipped, unchecked} {
 		calls.Add(ctx, 0, callLabels(engine.Predicate, result))

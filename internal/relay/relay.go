@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/internal/pace"
@@ -39,7 +40,7 @@ type relay struct {
 	upstream *upstream
 	outage   *outage
 	log      *zap.Logger
-	calls    callCounter
+	calls    metric.Int64Counter
 	// answered is when berth last took the token, for a call or a probe.
 	answered pace.LastTime
 	// failed has the prober look at once.
@@ -86,7 +87,7 @@ func (r *relay) handle(verb engine.Verb) http.HandlerFunc {
 			r.refuse(w, fmt.Errorf("the request cannot be read: %w", err))
 			return
 		}
-		r.calls.add(req.Context(), verb, result)
+		r.calls.Add(req.Context(), 1, callLabels(verb, result))
 	}
 }
 
@@ -103,7 +104,7 @@ func (r *relay) relay(ctx context.Context, w http.ResponseWriter, verb engine.Ve
 	}
 	defer answer.body.close()
 	r.answered.Mark()
-	r.calls.add(ctx, verb, answered)
+	r.calls.Add(ctx, 1, callLabels(verb, answered))
 	send(w, answer.status, answer.header.Get("Content-Type"), answer.body.reader())
 	return true
 }
