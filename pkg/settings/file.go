@@ -2,10 +2,12 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -40,7 +42,7 @@ func readFile(content []byte) ([]line, error) {
 	clean := slashComment.ReplaceAllString(typography.Replace(string(content)), "")
 	clean = indentation.ReplaceAllStringFunc(clean, func(tabs string) string { return strings.Repeat("    ", len(tabs)) })
 
-	var root *yaml.Node
+	var root yaml.Node
 	documents := yaml.NewDecoder(strings.NewReader(clean))
 	for {
 		var document yaml.Node
@@ -51,16 +53,17 @@ func readFile(content []byte) ([]line, error) {
 		}
 		switch body := document.Content[0]; {
 		case isNull(body):
-		case root != nil:
+		case !root.IsZero():
 			return nil, fmt.Errorf("line %d: a second document has content: keep one", body.Line)
 		case body.Kind != yaml.MappingNode:
 			return nil, fmt.Errorf("line %d: expected settings as key: value", body.Line)
 		default:
-			root = body
+			root = *body
 		}
 	}
 	var lines []line
-	for key, node := range pairs(root) {
+	for pair := range slices.Chunk(root.Content, 2) {
+		key, node := pair[0], resolve(pair[1])
 		l := line{key: key.Value, number: key.Line, empty: isNull(node)}
 		if l.value, l.err = valueOf(node); key.Tag == "!!merge" {
 			return nil, fmt.Errorf("line %d: merge keys are not supported: write the settings out", key.Line)
@@ -70,19 +73,8 @@ func readFile(content []byte) ([]line, error) {
 	return lines, nil
 }
 
-func pairs(mapping *yaml.Node) func(yield func(key, value *yaml.Node) bool) {
-	return func(yield func(key, value *yaml.Node) bool) {
-		for i := 0; mapping != nil && i+1 < len(mapping.Content); i += 2 {
-			value := mapping.Content[i+1]
-			if value.Alias != nil {
-				value = value.Alias
-			}
-			if !yield(mapping.Content[i], value) {
-				return
-			}
-		}
-	}
-}
+// resolve follows an alias.
+func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
 func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
 
@@ -98,7 +90,8 @@ func valueOf(node *yaml.Node) (value, error) {
 		return value{text: strings.Join(items, ","), isList: true}, nil
 	}
 	v := value{isMap: true}
-	for key, item := range pairs(node) {
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, item := pair[0], resolve(pair[1])
 		if item.Kind != yaml.ScalarNode {
 			return value{}, fmt.Errorf("%q: expected one value", key.Value)
 		}

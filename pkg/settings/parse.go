@@ -20,14 +20,12 @@ import (
 	"github.com/berth/berth/pkg/placement"
 )
 
-var errNotScalar = errors.New("expected one value, not a map")
-
 var errList = errors.New("expected a value or a map, not a list")
 
 func one[T comparable](target *T, parse func(string) (T, error)) setter {
 	return func(v value) (_ string, err error) {
 		if v.isMap {
-			return "", errNotScalar
+			return "", errors.New("expected one value, not a map")
 		}
 		if v.isList {
 			return "", errList
