@@ -30,7 +30,7 @@ func must(t *testing.T, err error) {
 }
 
 func playText(t *testing.T, recording io.Reader) (summary, error) {
-	return play(t.Context(), recording, options{differ: func(difference) {}, warn: func(string) {}})
+	return Command{}.play(t.Context(), recording, func(string) {}, func(difference) {})
 }
 
 // A busyEngine takes random events and requests that leave holds and charges open.
@@ -204,7 +204,7 @@ func TestHandWrittenSlipsAreNotSilent(t *testing.T) {
 	var warnings []string
 	recording := `{"time":"2026-01-01 12:00:00z","type":"local.berth.object.put","data":{"kind":"node"}}` + "\n" +
 		`{"type":"local.berth.settings","data":{"scorng":"spread"}}`
-	_, err := play(t.Context(), strings.NewReader(recording), options{warn: func(w string) { warnings = append(warnings, w) }})
+	_, err := Command{}.play(t.Context(), strings.NewReader(recording), func(w string) { warnings = append(warnings, w) }, nil)
 	must(t, err)
 	if len(warnings) != 2 || !strings.Contains(warnings[0], "line 1: berth has no use") || !strings.Contains(warnings[1], "the nearest is scoring") {
 		t.Errorf("the warnings are %q", warnings)

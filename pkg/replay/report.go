@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,22 +43,22 @@ func (c Command) Run(ctx context.Context, path string) (same bool, err error) {
 	}
 	in := progress{file, text.NewProgress(c.Status, time.Now), new(0)}
 	out, status, lines := text.NewPrinter(c.Out), text.NewPrinter(c.Status), json.NewEncoder(c.Out)
-	// The first differences wait for the outcomes, which are known only at the end.
-	var first []difference
-	summary, err := play(ctx, in, options{
-		settings: c.Settings,
-		to:       c.To,
-		warn: func(warning string) {
+	var warned []string
+	warnOnce := func(warning string) {
+		if len(warned) < 100 && !slices.Contains(warned, warning) {
+			warned = append(warned, warning)
 			in.Clear()
 			status.Line(0, text.Yellow, "Warning: "+warning)
-		},
-		differ: func(d difference) {
-			if in.Clear(); c.JSON {
-				_ = lines.Encode(d) // The summary's write reports a closed output.
-			} else if len(first) < shownDifferences {
-				first = append(first, d)
-			}
-		},
+		}
+	}
+	// The first differences wait for the outcomes, which are known only at the end.
+	var first []difference
+	summary, err := c.play(ctx, in, warnOnce, func(d difference) {
+		if in.Clear(); c.JSON {
+			_ = lines.Encode(d) // The summary's write reports a closed output.
+		} else if len(first) < shownDifferences {
+			first = append(first, d)
+		}
 	})
 	in.Clear()
 	switch {

@@ -13,17 +13,7 @@ import (
 	"github.com/berth/berth/pkg/engine"
 	"github.com/berth/berth/pkg/events"
 	"github.com/berth/berth/pkg/extender"
-	"github.com/berth/berth/pkg/settings"
 )
-
-type options struct {
-	settings settings.Sources
-	to       string
-	// differ is called for each decision that comes out differently.
-	differ func(difference)
-	// warn is called once for each thing that is passed over.
-	warn func(string)
-}
 
 // A difference is a decision that came out differently.
 type difference struct {
@@ -61,20 +51,14 @@ type player interface {
 var errUnanswered = errors.New("no answer")
 
 // play runs a recording. Its memory follows the size of the cluster, not of the file.
-func play(ctx context.Context, recording io.Reader, options options) (summary, error) {
-	var warned []string
-	warn := func(warning string) {
-		if len(warned) < 100 && !slices.Contains(warned, warning) {
-			warned = append(warned, warning)
-			options.warn(warning)
-		}
-	}
-	r := run{differ: options.differ, warn: warn, tally: newTally()}
+// It calls warn for what is passed over, and differ for each decision that comes out differently.
+func (c Command) play(ctx context.Context, recording io.Reader, warn func(string), differ func(difference)) (summary, error) {
+	r := run{differ: differ, warn: warn, tally: newTally()}
 	var err error
-	if options.to == "" {
-		r.player, err = newLocal(options.settings, warn)
+	if c.To == "" {
+		r.player, err = newLocal(c.Settings, warn)
 	} else {
-		r.player, err = newRemote(options.to, options.settings, warn)
+		r.player, err = newRemote(c.To, c.Settings, warn)
 	}
 	if err != nil {
 		return summary{}, err
