@@ -38,8 +38,8 @@ func Export(w io.Writer, path string) error {
 	if len(files) == 0 {
 		return fmt.Errorf("there is no recording at %q", path)
 	}
-	for _, file := range slices.Backward(files) {
-		size, err := wholeLines(file)
+	for i, file := range slices.Backward(files) {
+		size, err := wholeLines(file, infos[i].Size())
 		if err == nil {
 			_, err = io.CopyN(w, file, size)
 		}
@@ -51,13 +51,9 @@ func Export(w io.Writer, path string) error {
 }
 
 // wholeLines is the size of a file without a last line that is being written, or that a crash has cut off.
-func wholeLines(file *os.File) (int64, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return 0, err
-	}
+func wholeLines(file *os.File, size int64) (int64, error) {
 	buffer := make([]byte, 64<<10)
-	for end := info.Size(); end > 0; {
+	for end := size; end > 0; {
 		start := max(0, end-int64(len(buffer)))
 		if _, err := file.ReadAt(buffer[:end-start], start); err != nil {
 			return 0, err

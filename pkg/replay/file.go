@@ -89,13 +89,11 @@ func (f *rotatingFile) write(at time.Time, eventType string, data []byte) error 
 	return err
 }
 
-func (f *rotatingFile) flush() error { return f.buffer.Flush() }
-
 func (f *rotatingFile) close() error {
 	if f.file == nil {
 		return nil
 	}
-	err := errors.Join(f.flush(), f.file.Close())
+	err := errors.Join(f.buffer.Flush(), f.file.Close())
 	f.file = nil
 	return err
 }

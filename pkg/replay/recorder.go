@@ -154,7 +154,7 @@ func (r *Recorder) take(entry engine.Entry) {
 	}
 	err := r.write(entry)
 	if err == nil && len(r.queue) == 0 {
-		err = r.file.flush()
+		err = r.file.buffer.Flush()
 	}
 	if r.failed = err != nil; r.failed {
 		r.dropped.Add(1)
