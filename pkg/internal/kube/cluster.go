@@ -20,9 +20,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
-
-	"github.com/berth/berth/pkg/object"
-	"github.com/berth/berth/pkg/placement"
 )
 
 // A Cluster is a connection to an API server.
@@ -70,26 +67,6 @@ func Connect(kubeconfig, contextName string) (*Cluster, error) {
 
 // Namespace is the kubeconfig's current namespace.
 func (c *Cluster) Namespace() string { return c.namespace }
-
-// List reads once what the informer would send.
-func (c *Cluster) List(ctx context.Context, domain placement.Domain) (objects []object.Object, warnings []string, err error) {
-	for _, r := range Resources(domain) {
-		_, err := c.Visit(ctx, r, func(item runtime.Object) error {
-			o, err := Trim(r.Kind, item, Extras{})
-			if o != nil {
-				objects = append(objects, o)
-			}
-			return err
-		})
-		switch {
-		case r.Absent(err) && apierrors.IsForbidden(err):
-			warnings = append(warnings, "no right to list "+r.Resource+", so they are left out")
-		case err != nil && !r.Absent(err):
-			return nil, nil, fmt.Errorf("listing %s: %w", r.Resource, err)
-		}
-	}
-	return objects, warnings, nil
-}
 
 // Host is the API server's URL.
 func (c *Cluster) Host() string { return c.host }
