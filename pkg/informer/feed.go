@@ -152,7 +152,8 @@ func (f *feed) heartbeat(standing writer.Standing) event.Event {
 		data, _ = json.Marshal(standing.Owner) // A string and a bool always marshal.
 	}
 	beat := f.stream.Next(events.Heartbeat, data)
-	f.news(standing).Attach(&beat)
+	news := events.News{Wakes: f.waker != nil, SchedulerUp: f.scheduler.up(), Term: standing.Term, Predecessor: standing.Predecessor}
+	news.Attach(&beat)
 	return beat
 }
 

@@ -40,11 +40,11 @@ type health struct {
 	outage, outageSent bool
 }
 
-func (m *mirror) setState(t *table, state watchState, now time.Time) {
+func (m *mirror) setState(t *table, state watchState) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if (state == following) != (t.state == following) {
-		t.since = now
+		t.since = time.Now()
 	}
 	t.state, t.complete = state, t.complete || state == following
 	pace.Signal(m.changed)
@@ -58,12 +58,7 @@ func (h *health) current(now time.Time) bool {
 func (m *mirror) requiredCurrent(now time.Time) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, t := range m.tables {
-		if !t.Optional && !t.current(now) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(m.tables, func(t *table) bool { return !t.Optional && !t.current(now) })
 }
 
 // firstListing reports whether objects are arriving for the first time, and more are to come.

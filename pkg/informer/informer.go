@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/zapr"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/berth/berth/internal/pace"
@@ -70,7 +71,7 @@ func (in *Informer) Run(ctx context.Context) {
 		w := &watcher{cluster: in.cluster, mirror: in.mirror, table: t, log: in.telemetry.Log, extras: in.extras, sawPlaceholder: in.placeholders.Saw}
 		running.Go(func() { w.run(ctx) })
 	}
-	running.Go(func() { in.probe(ctx) })
+	running.Go(func() { wait.UntilWithContext(ctx, in.probe, events.HeartbeatInterval) })
 	running.Go(func() { in.placeholders.Run(ctx, in.pull) })
 	if in.waker != nil {
 		running.Go(func() { in.waker.Run(ctx) })
@@ -89,17 +90,8 @@ func (in *Informer) Run(ctx context.Context) {
 
 // probe notices an API server that has gone silent while the watches still look open.
 func (in *Informer) probe(ctx context.Context) {
-	for {
-		if in.cluster.Client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(probeTimeout).Do(ctx).Error() == nil {
-			in.reached.Mark()
-			pace.Signal(in.mirror.changed)
-		}
-		if !pace.Sleep(ctx, events.HeartbeatInterval) {
-			return
-		}
+	if in.cluster.Client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(probeTimeout).Do(ctx).Error() == nil {
+		in.reached.Mark()
+		pace.Signal(in.mirror.changed)
 	}
-}
-
-func (in *Informer) news(standing writer.Standing) events.News {
-	return events.News{Wakes: in.waker != nil, SchedulerUp: in.scheduler.up(), Term: standing.Term, Predecessor: standing.Predecessor}
 }

@@ -41,13 +41,11 @@ func (w *schedulerWatch) run(ctx context.Context, cluster *kube.Cluster, log *za
 		reading, cancel := context.WithTimeout(ctx, probeTimeout)
 		lease, err := cluster.Client.CoordinationV1().Leases(w.lease.Namespace).Get(reading, w.lease.Name, metav1.GetOptions{})
 		cancel()
-		switch {
-		case err == nil:
+		if err == nil {
 			w.observe(lease.Spec, time.Now())
 			err = errors.New("the Lease is not being renewed")
-		case first:
-			w.until.Store(&time.Time{})
 		}
+		w.until.CompareAndSwap(nil, &time.Time{})
 		switch up := w.up(); {
 		case up && !wasUp:
 			log.Info("the second scheduler is up, so pods are routed", zap.Stringer("route-lease", w.lease))
@@ -63,7 +61,6 @@ func (w *schedulerWatch) run(ctx context.Context, cluster *kube.Cluster, log *za
 // has to trust the Lease's time, which can err for no longer than the Lease lasts. A release is a last renewal of 1 s.
 func (w *schedulerWatch) observe(lease coordinationv1.LeaseSpec, now time.Time) {
 	if lease.RenewTime == nil || lease.LeaseDurationSeconds == nil {
-		w.until.CompareAndSwap(nil, &time.Time{})
 		return
 	}
 	if lease.RenewTime.Time.Equal(w.renewed) {

@@ -66,8 +66,6 @@ func (w *watcher) run(ctx context.Context) {
 // IsWatchListSemanticsUnSupported tells the Reflector to call list. It would gather a streamed one whole.
 func (*watcher) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (w *watcher) setState(state watchState) { w.mirror.setState(w.table, state, time.Now()) }
-
 // list does not return while the kind is absent.
 func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	for denials, pause := 0, firstRetry; ; pause = min(2*pause, lastRetry) {
@@ -80,7 +78,7 @@ func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 			w.mirror.endList(w.table)
 			return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
 		case !w.table.Absent(err) || w.listed && (denied || !w.cluster.Lacks(ctx, w.table.Resource)):
-			w.setState(failing)
+			w.mirror.setState(w.table, failing)
 			return nil, err
 		case denied && denials < doubtedDenials:
 			denials++
@@ -91,7 +89,7 @@ func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 			}
 			w.listed = false
 			w.mirror.endList(w.table)
-			w.setState(following)
+			w.mirror.setState(w.table, following)
 		}
 		if !pace.Sleep(ctx, pause) {
 			return nil, ctx.Err()
@@ -102,10 +100,10 @@ func (w *watcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 func (w *watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	opened, err := w.cluster.Watch(ctx, w.table.Resource, options)
 	if err != nil {
-		w.setState(failing)
+		w.mirror.setState(w.table, failing)
 		return nil, err
 	}
-	w.setState(following)
+	w.mirror.setState(w.table, following)
 	return observedWatch{opened, w}, nil
 }
 
@@ -116,7 +114,7 @@ type observedWatch struct {
 }
 
 func (o observedWatch) Stop() {
-	o.watcher.setState(opening)
+	o.watcher.mirror.setState(o.watcher.table, opening)
 	o.Interface.Stop()
 }
 
