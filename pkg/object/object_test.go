@@ -24,13 +24,14 @@ var examples = map[string]Object{
 	`{"kind":"Pod","metadata":{"name":"p","namespace":"n","uid":"u","labels":{"runner-pod":"r","app":"SECRET"},
 		"annotations":{"berth.local/same-node":"off","last-applied":"SECRET"}},
 	  "spec":{"schedulerName":"s","volumes":[{"name":"tmp","emptyDir":{}},{"name":"d","persistentVolumeClaim":{"claimName":"c"}},
-		{"name":"e","ephemeral":{"volumeClaimTemplate":{"spec":{"resources":{"requests":{"storage":"1Ki"}}}}}}],
+		{"name":"e","ephemeral":{"volumeClaimTemplate":{
+			"metadata":{"annotations":{"volume.beta.kubernetes.io/storage-class":"old","note":"SECRET"}},"spec":{"resources":{"requests":{"storage":"1Ki"}}}}}}],
 	  "containers":[
 		{"env":[{"name":"ACTIONS_RUNNER_SAME_NODE_PREFERENCE","valueFrom":{"secretKeyRef":{"name":"SECRET"}}}],"args":["SECRET"]},
 		{"env":[{"name":"TOKEN","value":"SECRET"},{"name":"ACTIONS_RUNNER_SAME_NODE_PREFERENCE","value":"true"}],
 		 "resources":{"limits":{"topolvm.io/capacity":1}}}]}}`: &Pod{
 		Key: Key{"n", "p"}, UID: "u", SchedulerName: "s", Runner: "r", SameNode: "off", Switch: new("true"),
-		Volumes:   []PodVolume{{Name: "d", Claim: "c"}, {Name: "e", Template: &ClaimSpec{Size: 1024}}},
+		Volumes:   []PodVolume{{Name: "d", Claim: "c"}, {Name: "e", Template: &ClaimSpec{Class: new("old"), Size: 1024}}},
 		Requested: []placement.Domain{placement.CurrentDomain},
 		Detail:    &PodDetail{Labels: Labels{{"app", "SECRET"}, {"runner-pod", "r"}}},
 	},

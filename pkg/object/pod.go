@@ -120,6 +120,9 @@ type wirePodVolume struct {
 }
 
 type wireTemplate struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata,omitzero"`
 	Spec wireClaimSpec `json:"spec"`
 }
 
@@ -164,7 +167,7 @@ func (w wirePod) pod(detailed bool) (*Pod, error) {
 			workClaim = volume.Claim.Name
 		}
 		if template := volume.Ephemeral.Template; template != nil {
-			spec, err := template.Spec.spec(pod.Namespace, nil)
+			spec, err := template.Spec.spec(pod.Namespace, template.Metadata.Annotations)
 			if err != nil {
 				return nil, fmt.Errorf("volume %.64q: %w", volume.Name, err)
 			}
@@ -229,7 +232,7 @@ func (p *Pod) encode() ([]byte, error) {
 		out := wirePodVolume{Name: volume.Name}
 		out.Claim.Name = volume.Claim
 		if volume.Template != nil {
-			out.Ephemeral.Template = &wireTemplate{volume.Template.wire()}
+			out.Ephemeral.Template = &wireTemplate{Spec: volume.Template.wire()}
 		}
 		w.Spec.Volumes = append(w.Spec.Volumes, out)
 	}
