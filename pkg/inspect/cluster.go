@@ -134,7 +134,7 @@ func (c *Cluster) readDump(ctx context.Context, s *settings.Settings) error {
 	if err != nil {
 		return err
 	}
-	c.objects = dump.Objects
+	c.objects = lastCopies(dump.Objects)
 	for _, r := range kube.Inspected(s.Domain()) {
 		c.absent[r.Kind] = !dump.Kinds[r.Kind]
 	}
@@ -144,6 +144,19 @@ func (c *Cluster) readDump(ctx context.Context, s *settings.Settings) error {
 			c.fetchCommand(object.KindCapacity))
 	}
 	return nil
+}
+
+// lastCopies drops, in place, each object of which there is a later copy, as there is once more has been appended to a dump.
+func lastCopies(objects []object.Object) []object.Object {
+	type id struct {
+		object.Kind
+		object.Key
+	}
+	last := make(map[id]object.Object, len(objects))
+	for _, o := range objects {
+		last[id{o.Kind(), o.ID()}] = o
+	}
+	return slices.DeleteFunc(objects, func(o object.Object) bool { return last[id{o.Kind(), o.ID()}] != o })
 }
 
 // openDump gives up when ctx ends, since reading a pipe cannot be interrupted.

@@ -33,7 +33,6 @@ func cutKind(kind object.Kind, name string) (rest string, found bool) {
 func find[T object.Object](c *Cluster, name string) (T, error) {
 	var none T
 	kind, all := none.Kind(), All[T](c)
-	slices.Reverse(all) // In a dump, the later of two copies counts.
 	index := func(key object.Key) int { return slices.IndexFunc(all, func(o T) bool { return o.ID() == key }) }
 
 	rest, hasKind := cutKind(kind, name)

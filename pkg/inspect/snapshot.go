@@ -38,7 +38,7 @@ func (c *Cluster) snapshot() *snapshot {
 		s.nodes = append(s.nodes, view.Nodes.Named(node.Name))
 	}
 	for _, pod := range All[*object.Pod](c) {
-		s.pods[pod.Key] = pod // In a dump, the later of two copies counts.
+		s.pods[pod.Key] = pod
 	}
 	for key, claim := range s.known.Claims {
 		if claim.Detail.SinglePod {
@@ -56,12 +56,11 @@ func (c *Cluster) snapshot() *snapshot {
 	return s
 }
 
-func natives[T any](c *Cluster) []*T {
-	byKey := map[object.Key]*T{}
+func natives[T any](c *Cluster) (values []*T) {
 	for _, native := range All[*object.Native[T]](c) {
-		byKey[native.Key] = native.Value
+		values = append(values, native.Value)
 	}
-	return slices.Collect(maps.Values(byKey))
+	return values
 }
 
 // node is nil if the cluster has none of that name.
