@@ -52,7 +52,7 @@ func (e *examination) checkBypass(ctx context.Context) {
 	}
 	// A pod of which it is only known that its claim is missing has no needs.
 	view := e.Cluster.Engine.View()
-	pods := e.pendingPods(func(pod *object.Pod) bool { return e.gapOf(pod, nil) != gap{} && len(view.DiskDemand(pod).Needs) > 0 })
+	pods := e.pendingNames(func(pod *object.Pod) bool { return e.gapOf(pod, nil) != gap{} && len(view.DiskDemand(pod).Needs) > 0 })
 	e.foundSome("bypass", pendingStatus, "these pending pods need local storage, but berth is not asked about them", pods, pendingFix)
 }
 
@@ -62,10 +62,15 @@ func (e *examination) countedClasses() []*object.StorageClass {
 	})
 }
 
-func (e *examination) pendingPods(matches func(*object.Pod) bool) []string {
+// pending is the pods that wait for a node.
+func (e *examination) pending() []*object.Pod {
+	return slices.DeleteFunc(inspect.All[*object.Pod](e.Cluster), func(pod *object.Pod) bool { return pod.NodeName != "" || pod.Finished })
+}
+
+func (e *examination) pendingNames(matches func(*object.Pod) bool) []string {
 	var names []string
-	for _, pod := range inspect.All[*object.Pod](e.Cluster) {
-		if pod.NodeName == "" && matches(pod) {
+	for _, pod := range e.pending() {
+		if matches(pod) {
 			names = append(names, pod.String())
 		}
 	}
@@ -240,8 +245,8 @@ func (e *examination) checkStranded() {
 		routedTo = append(routedTo, status.RouteTo)
 	}
 	waiting := map[string][]string{}
-	for _, pod := range inspect.All[*object.Pod](e.Cluster) {
-		if pod.NodeName == "" && pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName && pod.SchedulerName != placeholder.Name {
+	for _, pod := range e.pending() {
+		if pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName && pod.SchedulerName != placeholder.Name {
 			waiting[pod.SchedulerName] = append(waiting[pod.SchedulerName], pod.String())
 		}
 	}

@@ -41,7 +41,7 @@ func (s *storage) classUses() []*classUse {
 	}
 
 	awaited := map[object.Key]bool{}
-	for _, pod := range s.pending {
+	for _, pod := range s.pending() {
 		for _, volume := range pod.Volumes {
 			awaited[pod.ClaimOf(volume)] = true
 		}

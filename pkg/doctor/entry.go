@@ -27,7 +27,7 @@ func (e *examination) checkEntry(s *scheduler) {
 	}
 	if at < 0 {
 		message := "kube-scheduler has no extender entry for berth"
-		if waiting := e.pendingPods(func(pod *object.Pod) bool { return slices.Contains(pod.Requested, e.domain) }); len(waiting) > 0 {
+		if waiting := e.pendingNames(func(pod *object.Pod) bool { return slices.Contains(pod.Requested, e.domain) }); len(waiting) > 0 {
 			message += fmt.Sprintf(", so pods that request %s stay Pending: %s", e.domain.Resource(), text.Some(waiting))
 		}
 		e.found("entry", problem, message, "Add the entry that berth scheduler-config --every-pod --url URL prints, and restart kube-scheduler.")

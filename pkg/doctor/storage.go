@@ -6,7 +6,6 @@ import (
 
 	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/internal/text"
-	"github.com/berth/berth/pkg/inspect"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -17,14 +16,10 @@ import (
 type storage struct {
 	*examination
 	*whatif.View
-	pending []*object.Pod
 }
 
 func (e *examination) checkStorage() {
-	s := &storage{
-		examination: e, View: e.Cluster.Engine.View(),
-		pending: slices.DeleteFunc(inspect.All[*object.Pod](e.Cluster), func(pod *object.Pod) bool { return pod.NodeName != "" || pod.Finished }),
-	}
+	s := &storage{e, e.Cluster.Engine.View()}
 	uses := s.classUses()
 	s.checkClasses(uses)
 	s.checkCapacities(uses)
@@ -67,7 +62,7 @@ func (s *storage) checkLost() {
 // checkHalves finds pending pods that a volume ties to one node, while another of their claims is not there.
 func (s *storage) checkHalves() {
 	var split, stuck, waiting []string
-	for _, pod := range s.pending {
+	for _, pod := range s.pending() {
 		homes, unbound := s.homesOf(pod)
 		switch {
 		case len(homes) > 1:
