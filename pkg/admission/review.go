@@ -54,7 +54,7 @@ func (s *span) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 func readReview(body []byte) (r review, _ error) {
 	switch err := json.Unmarshal(body, &r, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); {
 	case err != nil:
-		return r, fmt.Errorf("not an AdmissionReview: %.300s", err)
+		return r, fmt.Errorf("not an AdmissionReview: %.300s", err.Error())
 	case string(r.APIVersion) != reviewType.APIVersion || string(r.Kind) != reviewType.Kind:
 		return r, fmt.Errorf("expected an AdmissionReview of %s, not %.40q of %.40q", reviewType.APIVersion, r.Kind, r.APIVersion)
 	case r.Request == nil:

@@ -21,7 +21,7 @@ var partBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // A document is a list or a single object.
 type document struct {
 	// Head is the JSON of all but the items.
-	Head jsontext.Value `json:",embed"`
+	Head jsontext.Value `json:",embed"` //nolint:staticcheck // It knows the option only by its old name, inline.
 	// Items stays empty: readItems puts them into parts.
 	Items    []struct{} `json:"items"`
 	list     listHead

@@ -46,6 +46,7 @@ func visitProtobuf(answer []byte, kind schema.GroupVersionKind, visit func(runti
 			if err = decodeInto(item, value); err == nil {
 				err = visit(item)
 			}
+		default:
 		}
 		rest = rest[size:]
 	}
