@@ -29,7 +29,7 @@ func (e *Engine) Count(pod *object.Pod, nodes []string) map[string]Count {
 		if n := e.nodes.Named(name); n != nil && n.Object != nil {
 			count.Pods = v.Fill(d, n.ID)
 			fault := v.Check(d, &whatif.Node{ID: n.ID}, whatif.WithHolds)
-			count.Class, count.Kept = fault.Class, fault.IsAboutKeptRoom()
+			count.Class, count.Kept = fault.Class, whatif.IsAboutKeptRoom(fault.Reason)
 		}
 		if count.Pods == whatif.Unlimited && len(d.Needs) == 0 {
 			count.Pods = math.MaxInt

@@ -16,7 +16,7 @@ func (e *Engine) preempt(req Request) Decision {
 	result := filter(v, d, o, whatif.WithoutHolds)
 	var crowded state.NodeSet
 	for i, id := range o.ids {
-		if r := result.RejectionOf(i); r != nil && (whatif.Fault{Reason: r.Reason, Class: r.Class}).IsAboutKeptRoom() && d.Kept != nil && id != state.Unknown {
+		if r := result.RejectionOf(i); r != nil && whatif.IsAboutKeptRoom(r.Reason) && d.Kept != nil && id != state.Unknown {
 			crowded.Add(id)
 		}
 	}

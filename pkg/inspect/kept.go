@@ -71,10 +71,6 @@ func printKeeps(p *text.Printer, keeps []keep, all bool) {
 	}
 }
 
-func aboutKeptRoom(reason placement.Reason) bool {
-	return slices.Contains([]placement.Reason{placement.NoRoomForJob, placement.KeptForJob, placement.KeptForPinned, placement.ComputePromised, placement.AwayFromRunner}, reason)
-}
-
 func keptRemedy(reason placement.Reason, node string) string {
 	if reason == placement.NoRoomForJob {
 		return "Free what is short on a node such as " + node + ", add a node that holds the runner and its job, or lower the runner's " + object.JobRequestsAnnotation + "."

@@ -135,7 +135,7 @@ func withRejection(causes []cause, r *engine.Rejection) []cause {
 	switch {
 	case r == nil || hasRule(causes, ruleVolumeNode):
 		return causes
-	case aboutKeptRoom(r.Reason):
+	case whatif.IsAboutKeptRoom(r.Reason):
 		return append(causes, cause{Rule: ruleKept, Reason: r.Message, rejection: r})
 	// The two often see the same fault. Of a shortage, berth's words have the whole demand.
 	case r.Reason == placement.NoCapacity && hasRule(causes, filters.NoCapacity):

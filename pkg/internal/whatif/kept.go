@@ -46,6 +46,11 @@ type want struct {
 	held []ledger.Held
 }
 
+// IsAboutKeptRoom is false for a reason about disk.
+func IsAboutKeptRoom(reason placement.Reason) bool {
+	return slices.Contains([]placement.Reason{placement.NoRoomForJob, placement.KeptForJob, placement.KeptForPinned, placement.ComputePromised, placement.AwayFromRunner}, reason)
+}
+
 // KeepsRoom reports whether some runner keeps room or waits to, or a pinned pod may at any moment.
 func (v *View) KeepsRoom() bool {
 	return v.Nodes.Keeping() > 0 || len(v.Known.PendingRunners) > 0 || v.Policy.KeepPinned > 0

@@ -101,11 +101,6 @@ type Fault struct {
 	Nominated bool
 }
 
-// IsAboutKeptRoom is false for a fault about disk.
-func (f Fault) IsAboutKeptRoom() bool {
-	return f.Reason != placement.Fits && f.Reason != placement.NotReady && f.Class+f.Detail == ""
-}
-
 // Check applies berth's own rules, and allocates nothing. It prefers a lasting
 // fault to a temporary one, which would have the pod retried in vain.
 func (v *View) Check(d *Demand, n *Node, holds Holds) (fault Fault) {
