@@ -12,6 +12,9 @@ import (
 	"github.com/berth/berth/internal/peer"
 )
 
+// envelopeBytes is about what an event takes beside its data.
+const envelopeBytes = 200
+
 // client has room for 100 placeholders that each exclude 5,000 nodes.
 var client = peer.Client{Timeout: 10 * time.Second, MiB: 64}
 
@@ -34,7 +37,11 @@ func NewSender(url, tokenFile string) (Sink, error) {
 		return nil, err
 	}
 	return func(ctx context.Context, batch []event.Event) (bool, error) {
-		body := bytes.NewBufferString("[")
+		size := 0
+		for i := range batch {
+			size += len(batch[i].DataEncoded) + envelopeBytes
+		}
+		body := bytes.NewBuffer(append(make([]byte, 0, size), '['))
 		for i := range batch {
 			if i > 0 {
 				body.WriteByte(',')
