@@ -1,29 +1,31 @@
 package kube
 
 import (
-	"bytes"
+	"bufio"
 	"context"
+	"io"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // For each page, the API server goes over all the objects that are left. So pages are
-// as large as they can be without burdening our memory or nearing its timeout.
+// as large as they can be without burdening its memory or nearing its timeout.
 const (
-	// smallPage is the size of a first page, and of any that has to be decoded whole.
+	// smallPage is the size of a first page, and of any that has to be in memory whole.
 	smallPage = 250
 	largePage = 10_000
-	pageBytes = 8 << 20
+	pageBytes = 32 << 20
 	pageTime  = 10 * time.Second
 )
 
 // A page is what is left of one answer to a list, once its objects have been visited.
 type page struct {
 	metav1.ListMeta
-	// objects and bytes are zero unless the page was decoded one object at a time.
+	// objects and bytes are zero unless the page was decoded as it arrived.
 	objects, bytes int64
 }
 
@@ -53,20 +55,36 @@ func (c *Cluster) Visit(ctx context.Context, r Resource, visit func(runtime.Obje
 func (c *Cluster) visitPage(ctx context.Context, r Resource, options metav1.ListOptions, visit func(runtime.Object) error) (page, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	var list runtime.Object
-	var err error
-	if client := c.protobufClient(r); client == nil {
-		list, err = c.dynamic.Resource(r.GroupVersionResource).List(ctx, options)
-	} else {
-		answer := client.Get().Resource(r.Resource).VersionedParams(&options, metav1.ParameterCodec).Do(ctx)
-		if data, err := answer.Raw(); err == nil && bytes.HasPrefix(data, []byte(protobufPrefix)) {
-			return visitProtobuf(data, r.GroupVersion().WithKind(string(r.Kind)), visit)
+	client := c.protobufClient(r)
+	if client == nil {
+		list, err := c.dynamic.Resource(r.GroupVersionResource).List(ctx, options)
+		if err != nil {
+			return page{}, err
 		}
-		list, err = answer.Get() // A proxy in front of the API server may answer in JSON.
+		return visitWhole(list, visit)
 	}
+	body, err := client.Get().Resource(r.Resource).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
 	if err != nil {
 		return page{}, err
 	}
+	defer body.Close()
+	answer := bufio.NewReaderSize(body, 64<<10)
+	if start, _ := answer.Peek(len(protobufPrefix)); string(start) == protobufPrefix {
+		return visitProtobuf(answer, r.GroupVersion().WithKind(string(r.Kind)), visit)
+	}
+	// A proxy in front of the API server may answer in JSON.
+	data, err := io.ReadAll(answer)
+	if err != nil {
+		return page{}, err
+	}
+	list, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), data)
+	if err != nil {
+		return page{}, err
+	}
+	return visitWhole(list, visit)
+}
+
+func visitWhole(list runtime.Object, visit func(runtime.Object) error) (page, error) {
 	accessor, err := meta.ListAccessor(list)
 	if err != nil {
 		return page{}, err

@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -61,7 +63,6 @@ func TestVisitSeesEachObjectOnce(t *testing.T) {
 				if from+limit < count {
 					list.Continue = strconv.Itoa(from + limit)
 				}
-				w.Header().Set("Content-Type", mediaType)
 				_, _ = w.Write(encode(mediaType, list))
 			})
 			var seen []corev1.Pod
@@ -93,14 +94,23 @@ func TestListThatIsCutShortFails(t *testing.T) {
 	data := encode(runtime.ContentTypeProtobuf, list)
 	inner, _ := list.Marshal()
 	for size := len(protobufPrefix); size < bytes.Index(data, inner)+len(inner); size++ {
-		_, err := visitProtobuf(data[:size], podKind, func(runtime.Object) error { return nil })
-		if err == nil {
-			t.Errorf("%d of %d bytes passed for a list", size, len(data))
+		_, err := visitProtobuf(bufio.NewReader(bytes.NewReader(data[:size])), podKind, func(runtime.Object) error { return nil })
+		if !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("%d of %d bytes: got %v", size, len(data), err)
 		}
 	}
 	status := encode(runtime.ContentTypeProtobuf, &metav1.Status{})
-	if _, err := visitProtobuf(status, podKind, nil); err == nil {
+	if _, err := visitProtobuf(bufio.NewReader(bytes.NewReader(status)), podKind, nil); err == nil {
 		t.Error("a Status passed for an empty list")
+	}
+}
+
+func TestObjectsAreVisitedAsTheyArrive(t *testing.T) {
+	data := encode(runtime.ContentTypeProtobuf, podList(0, 1000))
+	unread, enough := bytes.NewReader(data), errors.New("enough")
+	_, err := visitProtobuf(bufio.NewReaderSize(unread, 64), podKind, func(runtime.Object) error { return enough })
+	if read := len(data) - unread.Len(); !errors.Is(err, enough) || read > 256 {
+		t.Errorf("the first pod took %d of %d bytes: %v", read, len(data), err)
 	}
 }
 
@@ -130,8 +140,8 @@ func TestNextLimit(t *testing.T) {
 		took time.Duration
 		want int64
 	}{
-		"small objects":    {page{objects: 250, bytes: 250 << 9}, time.Millisecond, largePage},
-		"large objects":    {page{objects: 250, bytes: 250 << 13}, time.Millisecond, 1024},
+		"small objects":    {page{objects: 250, bytes: 250 << 10}, time.Millisecond, largePage},
+		"large objects":    {page{objects: 250, bytes: 250 << 15}, time.Millisecond, 1024},
 		"a slow link":      {page{objects: 1000, bytes: 1000 << 10}, 20 * time.Second, 500},
 		"a very slow link": {page{objects: 250, bytes: 250 << 10}, 50 * time.Second, smallPage},
 		"an empty page":    {page{}, 0, smallPage},
