@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/berth/berth/pkg/internal/state"
@@ -82,6 +83,9 @@ func (l *Ledger) appendRows(rows []Row, n *state.Node) []Row {
 // shares puts names to Reserved, for people: first the bytes that are not made, then the newest
 // volumes. It is a guess, on which no decision rests.
 func (a *Account) shares() []Share {
+	if a.Reserved == 0 {
+		return nil
+	}
 	var shares []Share
 	left := a.Reserved
 	if a.overlay != nil {
@@ -91,8 +95,11 @@ func (a *Account) shares() []Share {
 			}
 		}
 	}
+	newestFirst := slices.SortedFunc(slices.Values(a.open), func(x, y *charge) int {
+		return cmp.Or(y.since.Compare(x.since), cmp.Compare(y.id.Name, x.id.Name), cmp.Compare(y.id.Namespace, x.id.Namespace))
+	})
 	for _, made := range []bool{false, true} {
-		for _, c := range slices.Backward(a.open) {
+		for _, c := range newestFirst {
 			bytes := c.claimed - c.made
 			if made {
 				bytes = c.made
