@@ -189,9 +189,10 @@ func (a *audit) noteWedged(pod *object.Pod) bool {
 		return false
 	}
 	for _, need := range a.view.DiskDemand(pod).Needs {
-		if claims, bytes := a.view.Overrun(need, node.ID, func(c *whatif.Claim) bool { return !c.HasOffers() }); claims != nil {
+		over := a.view.Overrun(need, node.ID, func(c *whatif.Claim) bool { return !c.HasOffers() })
+		if over != nil && over.Doubt == whatif.NoDoubt {
 			a.report.Wedged = append(a.report.Wedged, finding{pod.String(), fmt.Sprintf("claim %s has its volume on %s, where the rest needs %s of %s, and %s is free",
-				made.Name, home, placement.FormatSize(bytes), need.Class, placement.FormatSize(a.view.Published(need, node.ID)))})
+				made.Name, home, placement.FormatSize(over.Bytes), need.Class, placement.FormatSize(over.Free))})
 			for _, claim := range need.Claims {
 				a.overrun[claim.StorageClass] = true
 			}

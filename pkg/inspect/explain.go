@@ -131,7 +131,9 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		}
 	}
 	t.readStalls(r.blocked)
-	t.readStalledClaims(r.Bypass != "")
+	if t.readStalledClaims(r.Bypass != "") && r.passing() > 0 {
+		r.blocked = true // The node passes only because nothing more is asked of it.
+	}
 	if x.LastResort != (engine.LastResort{}) && r.passing() > 0 {
 		what, cure := whatif.Explain(x.LastResort.Doubt, x.LastResort.Class)
 		r.LastResort = &x.LastResort

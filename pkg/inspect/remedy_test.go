@@ -86,7 +86,7 @@ func TestAWedgedPodIsToldWhatFreesIt(t *testing.T) {
 	} {
 		r := explainDB(t, slices.Concat(wedged, more))
 		words := expectWords(t, r, "Free or add disk", "delete pvc log")
-		if strings.Contains(words, "selected-node-") || strings.Count(words, "delete pvc") != 1 || strings.Contains(words, "pvc log data --wait") != (more != nil) {
+		if strings.Contains(words, "selected-node-") || strings.Contains(words, "Passed") || strings.Count(words, "delete pvc") != 1 || strings.Contains(words, "pvc log data --wait") != (more != nil) {
 			t.Errorf("%s: %s", name, words)
 		}
 	}
@@ -110,5 +110,18 @@ func TestAClaimWithoutAVolumeHasNoDataToCopy(t *testing.T) {
 	r := explainDB(t, scene{nodeWith("b", 100), boundOn("log", "ssd", "host", "b"), claimOf("data", "ssd", 50, sentTo("a")), dbPod(podOf{claims: []string{"log"}})})
 	if words := expectWords(t, r, "selected-node-"); strings.Contains(words, "copy the data") || strings.Contains(words, "delete pvc") {
 		t.Error(words)
+	}
+}
+
+func TestClaimsOfAnUnknownDriverThatFitOnlyOneByOneAreNotChecked(t *testing.T) {
+	sent := scene{claimOf("data", "lvm", 30, sentTo("a")), claimOf("log", "lvm", 30, sentTo("a")), dbPod(podOf{claims: []string{"log"}})}
+	r := explainDB(t, append(publishing("disks.example.com", "", 40), sent...))
+	expectWords(t, r, "that a has room", "need 60Gi", "drivers: {lvm: reserves}")
+}
+
+func TestRoomIsSetAsideForTheSameClaimsInEveryRun(t *testing.T) {
+	overrun := scene{nodeWith("a", 40), claimOf("x", "ssd", 30, sentTo("a")), claimOf("z", "ssd", 30, sentTo("a"))}
+	for range 40 {
+		expectWords(t, explainDB(t, overrun), "30Gi of ssd is set aside for claim default/z")
 	}
 }

@@ -80,7 +80,8 @@ func (t *trial) readStalls(blocked bool) {
 }
 
 // readStalledClaims judges the claims that have been sent to a node. Nothing records when, so their age and the pod's stand in.
-func (t *trial) readStalledClaims(bypasses bool) {
+// It reports whether their node lacks the disk for some.
+func (t *trial) readStalledClaims(bypasses bool) (lacksDisk bool) {
 	judged := map[*object.Claim]bool{}
 	for _, tie := range t.ties {
 		claim := tie.claim
@@ -88,57 +89,64 @@ func (t *trial) readStalledClaims(bypasses bool) {
 			continue
 		}
 		age := waited(claim.Created, t.pod.Details().Created)
-		together, shortage := t.shortage(claim)
-		switch {
+		switch over := t.overrunOf(claim); {
+		case over == nil:
+		case over.Doubt != whatif.NoDoubt:
+			what, cure := whatif.Explain(over.Doubt.String(), over.Claims[0].StorageClass)
+			t.skip(fmt.Sprintf("that %s has room: %s, though %s. %s", claim.SelectedNode, shortage(over), what, cure))
 		// A node's free space can drop some seconds before the volume appears, so for a pod that berth has judged it proves nothing yet.
-		case shortage != "" && !bypasses && !t.isStuck(age):
-			t.skip("that " + claim.SelectedNode + " has room: " + shortage + ", though a volume that is being made may be part of the difference")
-		case shortage != "":
-			t.problems = append(t.problems, t.overSent(together, shortage, bypasses))
-			for _, other := range together {
-				judged[other] = true
+		case !bypasses && !t.isStuck(age):
+			t.skip("that " + claim.SelectedNode + " has room: " + shortage(over) + ", though a volume that is being made may be part of the difference")
+		default:
+			t.problems, lacksDisk = append(t.problems, t.overSent(over, bypasses)), true
+			for _, other := range over.Claims {
+				judged[other.Claim] = true
 			}
-		case t.isStuck(age):
+			continue
+		}
+		if t.isStuck(age) {
 			provisioner := t.known.Classes[state.Named(t.view.Catalog.ClassNameOf(&claim.ClaimSpec))].Provisioner
 			read := "Read the claim's events, and the logs of the driver's controller and of its node plugin on " + claim.SelectedNode + ": " + kubectl("describe", "pvc", claim.Key)
 			cause := fmt.Sprintf("provisioner %s seems stuck, as claim %s was sent to %s and has no volume after %s", provisioner, claim, claim.SelectedNode, duration.HumanDuration(age))
 			t.refuse(cause, append([]string{read}, t.elsewhere(claim)...)...)
 		}
 	}
+	return lacksDisk
 }
 
-// shortage is empty unless a claim, together with the pod's others that were sent to the same disk, needs more than is published as free there.
-func (t *trial) shortage(claim *object.Claim) (together []*object.Claim, words string) {
-	node := t.node(claim.SelectedNode)
+// overrunOf is nil unless a claim, together with the pod's others that were sent to the same disk, needs more than is published as free there.
+func (t *trial) overrunOf(claim *object.Claim) *whatif.Overrun {
 	for _, need := range t.demand.Needs {
-		over, bytes := t.view.Overrun(need, node.ID, func(c *whatif.Claim) bool { return c.SelectedNode == node.Name })
-		if !slices.ContainsFunc(over, func(c *whatif.Claim) bool { return c.Claim == claim }) {
-			continue
+		if slices.ContainsFunc(need.Claims, func(c *whatif.Claim) bool { return c.Claim == claim }) {
+			return t.view.Overrun(need, t.node(claim.SelectedNode).ID, func(c *whatif.Claim) bool { return c.SelectedNode == claim.SelectedNode })
 		}
-		var names []string
-		for _, c := range over {
-			together, names = append(together, c.Claim), append(names, c.String())
-		}
-		format := "claim %s needs %s, but was sent to %s, which has %s free"
-		if len(together) > 1 {
-			format = "claims %s need %s, but were sent to %s, which has %s free"
-		}
-		return together, fmt.Sprintf(format, text.Some(names), placement.FormatSize(bytes), node.Name, placement.FormatSize(t.view.Published(need, node.ID)))
 	}
-	return nil, ""
+	return nil
+}
+
+func shortage(over *whatif.Overrun) string {
+	var names []string
+	for _, c := range over.Claims {
+		names = append(names, c.String())
+	}
+	format := "claim %s needs %s, but was sent to %s, which has %s free"
+	if len(names) > 1 {
+		format = "claims %s need %s, but were sent to %s, which has %s free"
+	}
+	return fmt.Sprintf(format, text.Some(names), placement.FormatSize(over.Bytes), over.Claims[0].SelectedNode, placement.FormatSize(over.Free))
 }
 
 // overSent is the problem of claims that wait on a node which lacks the disk for them.
-func (t *trial) overSent(claims []*object.Claim, shortage string, bypasses bool) problem {
-	p := problem{Cause: shortage}
-	for _, claim := range claims {
-		p.Remedy = append(p.Remedy, t.elsewhere(claim)...)
+func (t *trial) overSent(over *whatif.Overrun, bypasses bool) problem {
+	p := problem{Cause: shortage(over)}
+	for _, claim := range over.Claims {
+		p.Remedy = append(p.Remedy, t.elsewhere(claim.Claim)...)
 	}
 	if p.Remedy == nil {
 		p.Cause += ", where another volume has wedged the pod"
 		p.lost = t.ifItHelps(t.localClaims())
 	}
-	p.Remedy = append(p.Remedy, "Free or add disk on "+claims[0].SelectedNode+". berth usage shows who has the disk.")
+	p.Remedy = append(p.Remedy, "Free or add disk on "+over.Claims[0].SelectedNode+". berth usage shows who has the disk.")
 	if bypasses {
 		p.Cause, p.Remedy = p.Cause+", so it seems that berth was never asked", append([]string{runDoctor}, p.Remedy...)
 	}

@@ -123,19 +123,32 @@ func (v *View) Published(need *Need, id int) uint64 {
 	return ptr.Deref(v.account(need, id), ledger.Account{}).Figure.Bytes
 }
 
-// Overrun is those of a need's claims that count, and their bytes, if they surely take more than a node publishes. Else it is nil.
-func (v *View) Overrun(need *Need, id int, counts func(*Claim) bool) (claims []*Claim, bytes uint64) {
-	free := v.Published(need, id)
+// An Overrun is claims that together take more than a node publishes as free.
+type Overrun struct {
+	Claims      []*Claim
+	Bytes, Free uint64
+	// Doubt is why they may fit all the same, or NoDoubt.
+	Doubt Doubt
+}
+
+// Overrun looks at those of a need's claims that count. It is nil if they fit.
+func (v *View) Overrun(need *Need, id int, counts func(*Claim) bool) *Overrun {
+	o := &Overrun{Free: v.Published(need, id)}
 	for _, c := range need.Claims {
-		// For a driver in doubt, only what Kubernetes itself would refuse is sure.
-		if counts(c) && (!need.guessed && !need.several || c.Bytes > free) {
-			claims, bytes = append(claims, c), placement.Add(bytes, c.Bytes)
+		if counts(c) {
+			o.Claims, o.Bytes = append(o.Claims, c), placement.Add(o.Bytes, c.Bytes)
 		}
 	}
-	if bytes <= free {
-		return nil, 0
+	switch {
+	case o.Bytes <= o.Free:
+		return nil
+	case slices.ContainsFunc(o.Claims, func(c *Claim) bool { return c.Bytes > o.Free }): // Kubernetes itself would refuse that one.
+	case need.guessed:
+		o.Doubt = Driver
+	case need.several:
+		o.Doubt = Disks
 	}
-	return claims, bytes
+	return o
 }
 
 // checkDisks sets a zero Fault to the first lasting one among the pod's needs, or else to the first temporary one.
