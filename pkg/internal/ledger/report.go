@@ -95,7 +95,8 @@ func (a *Account) shares() []Share {
 			}
 		}
 	}
-	newestFirst := slices.SortedFunc(slices.Values(a.open), func(x, y *charge) int {
+	newestFirst := append(make([]*charge, 0, 16), a.open...) // Up to 16 charges stay on the stack.
+	slices.SortFunc(newestFirst, func(x, y *charge) int {
 		return cmp.Or(y.since.Compare(x.since), cmp.Compare(y.id.Name, x.id.Name), cmp.Compare(y.id.Namespace, x.id.Namespace))
 	})
 	for _, made := range []bool{false, true} {
