@@ -205,6 +205,24 @@ func waitUntilQuiet(t *testing.T, c *Cluster) (bound Placements) {
 	return bound
 }
 
+// inspected is the cluster as the commands read it.
+func inspected(t *testing.T, c *Cluster) *inspect.Cluster {
+	t.Helper()
+	s, err := settings.Sources{}.Load()
+	Must(t, err)
+	s.Kubeconfig = c.Kubeconfig
+	cluster, err := inspect.Load(t.Context(), s)
+	Must(t, err)
+	return cluster
+}
+
+func wordsOf(t *testing.T, report interface{ Print(io.Writer) error }) string {
+	t.Helper()
+	var out strings.Builder
+	Must(t, report.Print(&out))
+	return out.String()
+}
+
 func TestCommandsMatchTheScheduler(t *testing.T) {
 	c := start(t)
 	c.AddClass(Class{Name: "network", Driver: otherDriver}, Class{Name: "static", Driver: "kubernetes.io/no-provisioner"})
@@ -217,23 +235,10 @@ func TestCommandsMatchTheScheduler(t *testing.T) {
 		drawn = append(drawn, drawCluster(i))
 		drawn[i].create(t, c)
 	}
-	read := func() *inspect.Cluster {
-		s, err := settings.Sources{}.Load()
-		Must(t, err)
-		s.Kubeconfig = c.Kubeconfig
-		cluster, err := inspect.Load(t.Context(), s)
-		Must(t, err)
-		return cluster
-	}
-	printed := func(report interface{ Print(io.Writer) error }) string {
-		var out strings.Builder
-		Must(t, report.Print(&out))
-		return out.String()
-	}
-	before := read()
+	before := inspected(t, c)
 	c.Schedule(Scheduler{QPS: 1000, Config: Run(t, "scheduler-config", "--url", b.URL).Expect(t, 0).Stdout + "\npodMaxBackoffSeconds: 1\n"})
 	c.Provision(Provisioning{})
-	bound, after, tally := waitUntilQuiet(t, c), read(), map[string]int{}
+	bound, after, tally := waitUntilQuiet(t, c), inspected(t, c), map[string]int{}
 	// berth leaves network storage to Kubernetes, no count covers quotas, and attaching comes after binding. None is a rule of kube-scheduler's.
 	isUnchecked := func(what string) bool {
 		return !strings.Contains(what, "leaves to Kubernetes") && !strings.Contains(what, "ResourceQuotas") && !strings.Contains(what, "can be attached")
@@ -244,7 +249,7 @@ func TestCommandsMatchTheScheduler(t *testing.T) {
 		explained, err := before.Explain(d.app.Name, false)
 		Must(t, err)
 		if explained.CanStart != (bound[d.app.Name] != "") {
-			t.Errorf("%s of seed %d is bound to %q, but:\n%s", d.app.Name, *drawSeed, bound[d.app.Name], printed(explained))
+			t.Errorf("%s of seed %d is bound to %q, but:\n%s", d.app.Name, *drawSeed, bound[d.app.Name], wordsOf(t, explained))
 		}
 		counted, err := after.FitLike("sts/"+string(d.group), false)
 		Must(t, err)
@@ -269,7 +274,7 @@ func TestCommandsMatchTheScheduler(t *testing.T) {
 			}
 		}
 		if counted := counts[d.group]; got < counted.Fits || got > counted.FitsAtMost {
-			t.Errorf("%d pods of %s of seed %d are bound, but:\n%s", got, d.name("set"), *drawSeed, printed(counted))
+			t.Errorf("%d pods of %s of seed %d are bound, but:\n%s", got, d.name("set"), *drawSeed, wordsOf(t, counted))
 		}
 	}
 	t.Logf("of %d clusters: %v", len(drawn), tally)

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -52,7 +54,9 @@ func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
 		if status.ObservedGeneration > 0 && status.ObservedGeneration < budget.Generation {
 			d.report.NotChecked = append(d.report.NotChecked, "the last edit of PodDisruptionBudget "+budget.Name+", which its status does not show yet")
 		}
-		unhealthyMayGo := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy
+		// Kubernetes does not count a budget as met that wants no healthy pod, such as maxUnavailable: 1 for one replica.
+		isMet := status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+		unhealthyMayGo := isMet || ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 		var counting, overlapping []string
 		var gone int32
 		for _, pod := range guarded[budget] {
@@ -70,10 +74,13 @@ func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
 			slices.Sort(pods)
 			d.report.Blocked = append(d.report.Blocked, blockingBudget{namespaceOf(budget) + "/" + budget.Name, reason, pods})
 		}
+		condition := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
 		switch allowed := status.DisruptionsAllowed; {
 		case overlapping != nil:
 			block(overlapping, "shares pods with another budget, and Kubernetes evicts no such pod until only one selects it")
 		case int32(len(counting)) <= allowed || gone < allowed:
+		case condition != nil && condition.Reason == policyv1.SyncFailedReason:
+			block(counting, "allows no disruption, as Kubernetes cannot work out its status ("+condition.Message+")")
 		case allowed == 0:
 			block(counting, "allows no disruption")
 		default:
@@ -99,7 +106,7 @@ func covered(budget *policyv1.PodDisruptionBudget, pods iter.Seq[*object.Pod]) (
 // statusOf works the status out for a budget that has none yet, as in a manifest.
 func (d *drain) statusOf(budget *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
 	status := budget.Status
-	if status.ObservedGeneration+int64(status.ExpectedPods+status.CurrentHealthy+status.DesiredHealthy+status.DisruptionsAllowed) > 0 {
+	if !equality.Semantic.DeepEqual(status, policyv1.PodDisruptionBudgetStatus{}) {
 		return status
 	}
 	pods := covered(budget, maps.Values(d.pods))
@@ -112,7 +119,7 @@ func (d *drain) statusOf(budget *policyv1.PodDisruptionBudget) policyv1.PodDisru
 	desired, _ := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MinAvailable, len(pods), true)
 	if budget.Spec.MaxUnavailable != nil {
 		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MaxUnavailable, len(pods), true)
-		desired = len(pods) - unavailable
+		desired = max(0, len(pods)-unavailable)
 	}
 	status.DesiredHealthy, status.DisruptionsAllowed = int32(desired), max(0, status.CurrentHealthy-int32(desired))
 	return status

@@ -69,16 +69,18 @@ func TestDrainCheckOfSeveralNodesWithBudgets(t *testing.T) {
 		stuck, blocked int
 		words          string
 	}{
-		"no budget was read":       {words: "Not checked: PodDisruptionBudgets"},
-		"room for one of the two":  {scene{replica("web1", "a1", "3", ""), replica("web2", "a2", "3", "")}, 1, 0, "Draining a1, a2 would leave 1 of 2"},
-		"one at a time":            {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, "have room for the 2 pods"},
-		"none may go":              {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, "default/b allows no disruption: default/web1, default/web2"},
-		"the status goes first":    {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, "no disruption"},
-		"the first never returns":  {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, "1 of these pods would not come back"},
-		"two budgets":              {scene{budget("b", "maxUnavailable: 2", ""), budget("c", "maxUnavailable: 2", "")}, 0, 2, "shares pods"},
-		"pods that never ran":      {scene{budget("b", "minAvailable: 2", ""), replica("web1", "a1", "1", "phase: Pending"), replica("web2", "a2", "1", "phase: Pending")}, 0, 0, ""},
-		"unhealthy pods may go":    {scene{budget("b", "minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 0, ""},
-		"a pod follows its leader": {scene{podOf{on: "a1", cpu: "2", spec: near("we", "host")}.String()}, 0, 0, "default/db b"},
+		"no budget was read":        {words: "Not checked: PodDisruptionBudgets"},
+		"room for one of the two":   {scene{replica("web1", "a1", "3", ""), replica("web2", "a2", "3", "")}, 1, 0, "Draining a1, a2 would leave 1 of 2"},
+		"one at a time":             {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, "have room for the 2 pods"},
+		"none may go":               {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, "default/b allows no disruption: default/web1, default/web2"},
+		"the status goes first":     {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, "no disruption"},
+		"the first never returns":   {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, "1 of these pods would not come back"},
+		"two budgets":               {scene{budget("b", "maxUnavailable: 2", ""), budget("c", "maxUnavailable: 2", "")}, 0, 2, "shares pods"},
+		"pods that never ran":       {scene{budget("b", "minAvailable: 2", ""), replica("web1", "a1", "1", "phase: Pending"), replica("web2", "a2", "1", "phase: Pending")}, 0, 0, ""},
+		"unhealthy pods may go":     {scene{budget("b", "minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 0, ""},
+		"none is wanted or healthy": {scene{budget("b", "maxUnavailable: 3", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 1, "no disruption"},
+		"the controller has failed": {scene{budget("b", "maxUnavailable: 1", `conditions: [{type: DisruptionAllowed, reason: SyncFailed, message: no scale}]`)}, 0, 1, "its status (no scale)"},
+		"a pod follows its leader":  {scene{podOf{on: "a1", cpu: "2", spec: near("we", "host")}.String()}, 0, 0, "default/db b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, err := slices.Concat(both, c.scene).open(t, Options{}).DrainCheckNodes(nil, "zone=a", false)
