@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +48,8 @@ func (w wireStatefulSet) object() (_ Object, err error) {
 	template := w.Spec.Template
 	template.Metadata.Key = set.Key
 	template.Metadata.Labels = with(template.Metadata.Labels, appsv1.ControllerRevisionHashLabelKey, w.Status.Revision)
-	template.admit()
+	template.defaultRequests()
+	template.joinLabelKeys()
 	if set.Pod, err = template.pod(true); err != nil {
 		return nil, err
 	}
@@ -63,22 +65,36 @@ func (w wireStatefulSet) object() (_ Object, err error) {
 	return set, nil
 }
 
-// admit does to a template what the API server does only to pods: a limit stands in
-// for a missing request, and a pod affinity's label keys join its selector.
-func (w *wirePod) admit() {
+// defaultRequests does to a template what the API server does only to pods: a limit stands in for a missing request.
+// The pod's own limit does so only if no container asks for the resource, or if that is huge pages.
+func (w *wirePod) defaultRequests() {
+	asked := map[corev1.ResourceName]bool{}
 	for _, containers := range [][]wireContainer{w.Spec.Containers, w.Spec.InitContainers} {
 		for i := range containers {
-			resources := &containers[i].Resources
-			for name, limit := range resources.Limits {
-				if resources.Requests == nil {
-					resources.Requests = wireResources{}
-				}
-				if resources.Requests[name] == "" {
-					resources.Requests[name] = limit
-				}
+			containers[i].Resources.requestLimits(nil)
+			for name := range containers[i].Resources.Requests {
+				asked[name] = !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 			}
 		}
 	}
+	if w.Spec.Resources != nil {
+		w.Spec.Resources.requestLimits(asked)
+	}
+}
+
+func (r *wireRequirements) requestLimits(except map[corev1.ResourceName]bool) {
+	if r.Requests == nil {
+		r.Requests = wireResources{}
+	}
+	for name, limit := range r.Limits {
+		if r.Requests[name] == "" && !except[name] {
+			r.Requests[name] = limit
+		}
+	}
+}
+
+// joinLabelKeys adds a pod affinity's label keys to its selector, as the API server does for a pod.
+func (w *wirePod) joinLabelKeys() {
 	terms := (&Pod{Affinity: w.Spec.Affinity}).RequiredAntiAffinity()
 	if w.Spec.Affinity != nil && w.Spec.Affinity.PodAffinity != nil {
 		terms = slices.Concat(terms, w.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
