@@ -90,7 +90,11 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		},
 		"pod affinity":    {scene{podOf{name: "web", on: "b"}.String(), dbPod(podOf{spec: near("we", "host")})}, "required pod affinity", "Run a pod"},
 		"topology spread": {scene{podOf{name: "db0", on: "a"}.String(), dbPod(podOf{spec: spreadOver("zone")})}, "topology spread over zone", "fewest"},
-		"a host port":     {scene{withPort("web", "a", "hostPort: 80, hostIP: 10.0.0.1"), withPort("db", "", "hostPort: 80")}, "host port 80/TCP", "default/web"},
+		"a sidecar's host port": {
+			scene{podOf{name: "web", on: "a", spec: "initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]"}.String(), withPort("db", "", "hostPort: 80")},
+			"host port 80/TCP", "default/web",
+		},
+		"a host port": {scene{withPort("web", "a", "hostPort: 80, hostIP: 10.0.0.1"), withPort("db", "", "hostPort: 80")}, "host port 80/TCP", "default/web"},
 		"a volume limit": {
 			scene{`{kind: CSINode, metadata: {name: a}, spec: {drivers: [{name: topolvm.io, allocatable: {count: 1}}]}}`, podOf{name: "web", on: "a", ephemeral: 1}.String()},
 			"volume limit of driver topolvm.io", "Move pods",
@@ -166,11 +170,14 @@ func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 		"spread":                     {scene: scene{dbPod(podOf{spec: spreadOver("zone")})}},
 		"the first of its kind":      {scene: scene{dbPod(podOf{spec: near("db", "host")})}},
 		"a port of another protocol": {scene: scene{withPort("web", "a", "hostPort: 53, protocol: UDP"), withPort("db", "", "hostPort: 53")}},
-		"a shared claim":             {scene: scene{dbPod(podOf{name: "web"})}},
-		"a built-in disk":            {scene{strings.Replace(dbPod(podOf{}), "volumes: [", "volumes: [{name: old, rbd: {}}, ", 1)}, "former built-in drivers"},
-		"resource claims":            {scene{dbPod(podOf{spec: "resourceClaims: [{name: gpu}]"})}, "resource claims"},
-		"namespace labels":           {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
-		"network storage":            {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
+		"an init container's port": {scene: scene{
+			podOf{name: "web", on: "a", spec: "initContainers: [{restartPolicy: OnFailure, ports: [{hostPort: 80}]}]"}.String(), withPort("db", "", "hostPort: 80"),
+		}},
+		"a shared claim":   {scene: scene{dbPod(podOf{name: "web"})}},
+		"a built-in disk":  {scene{strings.Replace(dbPod(podOf{}), "volumes: [", "volumes: [{name: old, rbd: {}}, ", 1)}, "former built-in drivers"},
+		"resource claims":  {scene{dbPod(podOf{spec: "resourceClaims: [{name: gpu}]"})}, "resource claims"},
+		"namespace labels": {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
+		"network storage":  {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := explainDB(t, c.scene)

@@ -168,7 +168,7 @@ func (w *wirePod) hostPorts() (ports []corev1.ContainerPort) {
 			if w.Spec.HostNetwork {
 				port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
 			}
-			if port.HostPort != 0 && (i < len(w.Spec.Containers) || c.RestartPolicy != nil) {
+			if port.HostPort != 0 && (i < len(w.Spec.Containers) || ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways) {
 				ports = append(ports, port)
 			}
 		}
