@@ -30,8 +30,9 @@ func Demo(w io.Writer, policy placement.Policy) ([]object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy.Legacy = false                                                                                      // The sample has today's names.
-	c := &Cluster{objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy, holdsSeen: true} // No other berth has any.
+	// The sample has today's names, and no running berth has holds in it.
+	policy.Legacy = false
+	c := &Cluster{objects: objects, Engine: engine.NewFixed(policy, objects), policy: policy, holdsSeen: true}
 	p := text.NewPrinter(w)
 
 	p.Line(0, text.Bold, "1. A pod goes where its disk fits")
