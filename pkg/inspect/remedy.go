@@ -63,7 +63,7 @@ func (t *trial) remedy(c cause, node string) string {
 	case filters.NodeSelector, filters.NodeAffinity:
 		return "Widen the pod's nodeSelector or node affinity, or give " + node + " the labels that they ask for."
 	case filters.HostPort:
-		return "Give the pod another hostPort, or move the other pod off " + node + ", where " + c.Detail + "."
+		return "Give the pod another hostPort (with hostNetwork, another containerPort), or move the other pod off " + node + ", where " + c.Detail + "."
 	case filters.Affinity:
 		return "Run a pod that the affinity selects with the same " + c.subject + " as " + node + ", or make the affinity preferred."
 	case filters.AntiAffinity:
