@@ -25,11 +25,13 @@ type blockingBudget struct {
 	Budget string   `json:"budget"`
 	Reason string   `json:"reason"`
 	Pods   []string `json:"pods"`
+
+	remedy string
 }
 
 // checkBudgets follows the eviction API. kubectl retries a refused eviction, so a budget only
 // slows a drain for as long as it allows one disruption, and each evicted pod comes back.
-func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
+func (d *drain) checkBudgets(evicted []*object.Pod, stuck map[object.Key]bool) {
 	if d.lacks(kube.KindBudget) {
 		d.report.NotChecked = append(d.report.NotChecked, d.unread("PodDisruptionBudgets", kube.KindBudget))
 	}
@@ -37,9 +39,10 @@ func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
 	slices.SortFunc(budgets, func(a, b *policyv1.PodDisruptionBudget) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	slices.SortFunc(evicted, func(a, b *object.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	guarded, budgetsOf := map[*policyv1.PodDisruptionBudget][]*object.Pod{}, map[*object.Pod]int{}
 	for _, budget := range budgets {
-		for _, pod := range covered(budget, slices.Values(leaving)) {
+		for _, pod := range covered(budget, slices.Values(evicted)) {
 			if detail := pod.Details(); pod.NodeName != "" && !detail.Pending && !detail.Deleting {
 				guarded[budget] = append(guarded[budget], pod)
 				budgetsOf[pod]++
@@ -47,45 +50,55 @@ func (d *drain) checkBudgets(leaving []*object.Pod, stuck map[object.Key]bool) {
 		}
 	}
 	for _, budget := range budgets {
-		if len(guarded[budget]) == 0 {
-			continue
+		if len(guarded[budget]) > 0 {
+			d.checkBudget(budget, guarded[budget], budgetsOf, stuck)
 		}
-		status := d.statusOf(budget)
-		if status.ObservedGeneration > 0 && status.ObservedGeneration < budget.Generation {
-			d.report.NotChecked = append(d.report.NotChecked, "the last edit of PodDisruptionBudget "+budget.Name+", which its status does not show yet")
-		}
-		// Kubernetes does not count a budget as met that wants no healthy pod, such as maxUnavailable: 1 for one replica.
-		isMet := status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
-		unhealthyMayGo := isMet || ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
-		var counting, overlapping []string
-		var gone int32
-		for _, pod := range guarded[budget] {
-			switch {
-			case budgetsOf[pod] > 1:
-				overlapping = append(overlapping, pod.String())
-			case !pod.Details().Unready || !unhealthyMayGo:
-				counting = append(counting, pod.String())
-				if stuck[pod.Key] || pod.Details().Controller == "" {
-					gone++
-				}
+	}
+}
+
+func (d *drain) checkBudget(budget *policyv1.PodDisruptionBudget, pods []*object.Pod, budgetsOf map[*object.Pod]int, stuck map[object.Key]bool) {
+	name, status := namespaceOf(budget)+"/"+budget.Name, d.statusOf(budget)
+	// Kubernetes does not count a budget as met that wants no healthy pod, such as maxUnavailable: 1 for one replica.
+	isMet := status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+	unhealthyMayGo := isMet || ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+	var counting, overlapping, gone []string
+	healthy := 0
+	for _, pod := range pods {
+		switch {
+		case budgetsOf[pod] > 1:
+			overlapping = append(overlapping, pod.String())
+		case !pod.Details().Unready:
+			counting, healthy = append(counting, pod.String()), healthy+1
+			if stuck[pod.Key] || pod.Details().Controller == "" {
+				gone = append(gone, pod.String())
 			}
+		case !unhealthyMayGo:
+			counting = append(counting, pod.String())
 		}
-		block := func(pods []string, reason string) {
-			slices.Sort(pods)
-			d.report.Blocked = append(d.report.Blocked, blockingBudget{namespaceOf(budget) + "/" + budget.Name, reason, pods})
-		}
-		condition := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
-		switch allowed := status.DisruptionsAllowed; {
-		case overlapping != nil:
-			block(overlapping, "shares pods with another budget, and Kubernetes evicts no such pod until only one selects it")
-		case int32(len(counting)) <= allowed || gone < allowed:
-		case condition != nil && condition.Reason == policyv1.SyncFailedReason:
-			block(counting, "allows no disruption, as Kubernetes cannot work out its status ("+condition.Message+")")
-		case allowed == 0:
-			block(counting, "allows no disruption")
-		default:
-			block(counting, fmt.Sprintf("allows %s, but %d of these pods would not come back", text.Count(int(allowed), "disruption"), gone))
-		}
+	}
+	block := func(pods []string, reason, remedy string) {
+		d.report.Blocked = append(d.report.Blocked, blockingBudget{name, reason, pods, remedy})
+	}
+	condition := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
+	switch allowed := int(status.DisruptionsAllowed); {
+	case overlapping != nil:
+		block(overlapping, "shares pods with another budget, and Kubernetes evicts no such pod until only one selects it",
+			"Narrow the selector of "+name+", or that of the other budget.")
+	case counting == nil:
+	case condition != nil && condition.Reason == policyv1.SyncFailedReason:
+		block(counting, "allows no disruption, as Kubernetes cannot work out its status ("+condition.Message+")",
+			"Give "+name+" a whole number as minAvailable, in place of maxUnavailable or a percentage.")
+	case status.ObservedGeneration > 0 && status.ObservedGeneration < budget.Generation:
+		block(counting, "allows no disruption until its status shows its last edit", "Ask again once the status of "+name+" has caught up.")
+	case len(counting) <= allowed || len(gone) < allowed:
+	case healthy == 0:
+		block(counting, "allows no disruption, even of pods that are not ready",
+			"Wait until the pods of "+name+" are ready, or set its unhealthyPodEvictionPolicy to AlwaysAllow.")
+	case allowed == 0:
+		block(counting, "allows no disruption", "Wait until more pods of "+name+" are healthy, add replicas, or loosen the budget.")
+	default:
+		block(counting, fmt.Sprintf("allows %s, which pods that would not come back (%s) could use up", text.Count(allowed, "disruption"), text.Some(gone)),
+			"Drain fewer pods of "+name+" at a time, add replicas, or loosen the budget.")
 	}
 }
 

@@ -65,7 +65,7 @@ func (c *Cluster) DrainCheckNodes(names []string, selector string, all bool) (*D
 		d.filters.Cordoned[d.node(name).Object] = true
 	}
 	d.observe(math.MinInt32, nil)
-	leaving := d.evict()
+	evicted, leaving := d.evict()
 	queue, err := d.hardestFirst(leaving)
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (c *Cluster) DrainCheckNodes(names []string, selector string, all bool) (*D
 	for _, m := range queue {
 		stuck[m.key], d.report.Stuck = true, append(d.report.Stuck, d.whyStuck(m.trial))
 	}
-	d.checkBudgets(leaving, stuck)
+	d.checkBudgets(evicted, stuck)
 
 	r := d.report
 	slices.SortFunc(r.Stuck, func(a, b stuckPod) int { return cmp.Compare(a.Pod, b.Pod) })
@@ -129,8 +129,8 @@ type move struct {
 
 func (d *drain) drains(node *state.Node) bool { return node != nil && d.filters.Cordoned[node.Object] }
 
-// evict returns the pods that need another node.
-func (d *drain) evict() (leaving []*object.Pod) {
+// evict returns the pods that a drain evicts, and those of them that need another node.
+func (d *drain) evict() (evicted, leaving []*object.Pod) {
 	for _, pod := range d.pods {
 		node, controller := d.node(d.nodeOf(pod)), pod.Details().Controller
 		if !d.drains(node) {
@@ -139,6 +139,7 @@ func (d *drain) evict() (leaving []*object.Pod) {
 		stays := pod.Finished || controller == "DaemonSet" || controller == object.KindNode
 		if !stays {
 			d.view.Evict(pod, node.ID)
+			evicted = append(evicted, pod)
 		}
 		// A job ends with a runner that is moved together with room for it.
 		runner := d.known.Placed[object.Key{Namespace: pod.Namespace, Name: pod.Runner}]
@@ -151,7 +152,7 @@ func (d *drain) evict() (leaving []*object.Pod) {
 			d.report.Unmanaged = append(d.report.Unmanaged, pod.String())
 		}
 	}
-	return leaving
+	return evicted, leaving
 }
 
 // hardestFirst puts the pods with the fewest nodes to go to first, and of those the largest.

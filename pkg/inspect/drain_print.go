@@ -48,8 +48,8 @@ func (r *DrainReport) Print(w io.Writer) error {
 	if slices.ContainsFunc(r.Stuck, func(s stuckPod) bool { return len(s.Claims) == 0 }) {
 		steps = append(steps, "For a pod that no volume ties to its node, add a node or clear the cause above before you drain.")
 	}
-	if len(r.Blocked) > 0 {
-		steps = append(steps, "For a budget, drain fewer nodes at a time, wait until more of its pods are healthy, or add replicas. If two budgets select one pod, narrow one of them.")
+	for _, blocked := range r.Blocked {
+		steps = append(steps, blocked.remedy)
 	}
 	if slices.ContainsFunc(r.Stuck, func(s stuckPod) bool { return len(s.Claims) > 0 }) {
 		steps = append(steps, "A pod with a local volume stays Pending until its node is uncordoned. If the node is to go for good, "+

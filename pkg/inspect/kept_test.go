@@ -86,3 +86,13 @@ func TestDrainCheckRespectsKeptRoom(t *testing.T) {
 		})
 	}
 }
+
+// The job needs no room elsewhere, but it is evicted like any other pod.
+func TestDrainCheckRespectsTheBudgetOfAJob(t *testing.T) {
+	const budget = "{kind: PodDisruptionBudget, metadata: {name: jobs}, spec: {selector: {matchLabels: {runner-pod: runner}}, minAvailable: 1}}"
+	r, err := slices.Concat(keeping, scene{nodeWith("c", 100), jobOn("a", "2"), budget}).open(t, Options{}).DrainCheck("a", false)
+	if err != nil || r.OK() {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+	expectWords(t, r, "default/jobs allows no disruption: default/job")
+}
