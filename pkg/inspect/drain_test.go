@@ -68,29 +68,29 @@ func TestDrainCheckOfSeveralNodesWithBudgets(t *testing.T) {
 	for name, c := range map[string]struct {
 		scene          scene
 		stuck, blocked int
-		words          string
+		words          []string
 	}{
-		"no budget was read":        {words: "Not checked: PodDisruptionBudgets"},
-		"room for one of the two":   {scene{replica("web1", "a1", "3", ""), replica("web2", "a2", "3", "")}, 1, 0, "Draining a1, a2 would leave 1 of 2"},
-		"one at a time":             {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, "have room for the 2 pods"},
-		"none may go":               {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, "default/b allows no disruption: default/web1, default/web2"},
-		"the status goes first":     {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, "no disruption"},
-		"the first never returns":   {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, "allows 1 disruption, which pods that would not come back (default/web1) could use up"},
-		"two budgets":               {scene{budget("b", "maxUnavailable: 2", ""), budget("c", "maxUnavailable: 2", "")}, 0, 2, "shares pods"},
-		"pods that never ran":       {scene{budget("b", "minAvailable: 2", ""), replica("web1", "a1", "1", "phase: Pending"), replica("web2", "a2", "1", "phase: Pending")}, 0, 0, ""},
-		"unhealthy pods may go":     {scene{budget("b", "minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 0, ""},
-		"none is wanted or healthy": {scene{budget("b", "maxUnavailable: 3", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 1, "set its unhealthyPodEvictionPolicy to AlwaysAllow"},
-		"the controller has failed": {scene{budget("b", "maxUnavailable: 1", `conditions: [{type: DisruptionAllowed, reason: SyncFailed, message: no scale}]`)}, 0, 1, "its status (no scale): default/web1, default/web2 POD COULD GO TO default/web1 b default/web2 b What to do: - Give default/b a whole number"},
-		"an edit has not been seen": {scene{strings.Replace(budget("b", "minAvailable: 2", "observedGeneration: 1, disruptionsAllowed: 2"), "name: b", "name: b, generation: 2", 1)}, 0, 1, "its last edit"},
-		"unready pods use none up":  {scene{budget("b", "minAvailable: 0", ""), podOf{name: "web3", on: "a1", cpu: "0", status: unready}.String(), podOf{name: "web4", on: "a1", cpu: "0", status: unready}.String()}, 0, 0, ""},
-		"a pod follows its leader":  {scene{podOf{on: "a1", cpu: "2", spec: near("we", "host")}.String()}, 0, 0, "default/db b"},
+		"no budget was read":        {words: []string{"Not checked: PodDisruptionBudgets"}},
+		"room for one of the two":   {scene{replica("web1", "a1", "3", ""), replica("web2", "a2", "3", "")}, 1, 0, []string{"Draining a1, a2 would leave 1 of 2"}},
+		"one at a time":             {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, []string{"have room for the 2 pods"}},
+		"none may go":               {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, []string{"default/b allows no disruption: default/web1, default/web2"}},
+		"the status goes first":     {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, []string{"no disruption"}},
+		"the first never returns":   {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, []string{"allows 1 disruption, which pods that would not come back (default/web1) could use up"}},
+		"two budgets":               {scene{budget("b", "maxUnavailable: 2", ""), budget("c", "maxUnavailable: 2", "")}, 0, 2, []string{"shares pods"}},
+		"pods that never ran":       {scene{budget("b", "minAvailable: 2", ""), replica("web1", "a1", "1", "phase: Pending"), replica("web2", "a2", "1", "phase: Pending")}, 0, 0, nil},
+		"unhealthy pods may go":     {scene{budget("b", "minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 0, nil},
+		"none is wanted or healthy": {scene{budget("b", "maxUnavailable: 3", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 1, []string{"no disruption", "set its unhealthyPodEvictionPolicy to AlwaysAllow"}},
+		"the controller has failed": {scene{budget("b", "maxUnavailable: 1", `conditions: [{type: DisruptionAllowed, reason: SyncFailed, message: no scale}]`)}, 0, 1, []string{"its status (no scale): default/web1, default/web2 POD COULD GO TO default/web1 b default/web2 b What to do: - Give default/b a whole number"}},
+		"an edit has not been seen": {scene{strings.Replace(budget("b", "minAvailable: 2", "observedGeneration: 1, disruptionsAllowed: 2"), "name: b", "name: b, generation: 2", 1)}, 0, 1, []string{"its last edit"}},
+		"unready pods use none up":  {scene{budget("b", "minAvailable: 0", ""), podOf{name: "web3", on: "a1", cpu: "0", status: unready}.String(), podOf{name: "web4", on: "a1", cpu: "0", status: unready}.String()}, 0, 0, nil},
+		"a pod follows its leader":  {scene{podOf{on: "a1", cpu: "2", spec: near("we", "host")}.String()}, 0, 0, []string{"default/db b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, err := slices.Concat(both, c.scene).open(t, Options{}).DrainCheckNodes(nil, "zone=a", false)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if words := expectWords(t, r, c.words); len(r.Stuck) != c.stuck || len(r.Blocked) != c.blocked || r.OK() != (c.stuck+c.blocked == 0) {
+			if words := expectWords(t, r, c.words...); len(r.Stuck) != c.stuck || len(r.Blocked) != c.blocked || r.OK() != (c.stuck+c.blocked == 0) {
 				t.Errorf("want %d stuck and %d budgets: %s", c.stuck, c.blocked, words)
 			}
 		})
