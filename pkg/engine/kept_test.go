@@ -170,3 +170,34 @@ func TestResyncDropsANodeOnWhichCPUIsHeld(t *testing.T) {
 	s.put(diskless("new"))
 	s.try(runnerOf("second"), "new", "new")
 }
+
+// DRA, or another extender, can serve an extended resource that is in no node's allocatable.
+func TestResourceThatTheNodeDoesNotListIsLeftToTheScheduler(t *testing.T) {
+	withDevice := func(pod *object.Pod) *object.Pod {
+		pod.Detail = &object.PodDetail{Other: []object.Amount{{Name: "example.com/gpu", Value: 1}}}
+		return pod
+	}
+	config, claim := defaults(), claimOf("data", "ssd", 10)
+	config.KeepPinned = time.Minute
+	db := withDevice(on(asking("db", 3), "a"))
+	db.Volumes = podOf("db", "data").Volumes
+	withDB := func(t *testing.T) *scenario {
+		return begin(t, config, machine("a", 8), bound(claim, "a"), volumeOf(claim, "a", time.Time{}), db)
+	}
+
+	t.Run("a runner's own", func(t *testing.T) {
+		withDB(t).try(withDevice(runnerOf("runner")), "a", "a")
+	})
+	t.Run("beside a pinned pod", func(t *testing.T) {
+		withDB(t).try(withDevice(asking("app", 1)), "a", "a")
+	})
+	t.Run("a pinned pod's other requests are kept", func(t *testing.T) {
+		s := withDB(t)
+		s.remove(db)
+		s.try(asking("large", 6), "a: room is kept for a pod that its volume ties to the node: the pod needs cpu=6", "a")
+		s.try(withDevice(asking("small", 5)), "a", "a")
+	})
+	t.Run("but a job's must be listed", func(t *testing.T) {
+		withDB(t).try(keeping("runner", "example.com/gpu=1"), "a: no room for the runner and its job: the runner needs cpu=1 and its job example.com/gpu=1", "a")
+	})
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/ledger"
@@ -24,7 +25,8 @@ func (e *Engine) followPinned(before state.PlacedPod, pod *object.Pod, present b
 	if node == nil || node.Object == nil || pod.Finished && len(pod.Volumes) == 0 {
 		return
 	}
-	kept := ledger.Compute{Priority: before.Priority, Kept: e.limits.Apply(pod.Namespace, before.Takes().Beyond(amounts.OnePod))}
+	requests := slices.DeleteFunc(before.Takes().Beyond(amounts.OnePod), func(a object.Amount) bool { return !amounts.IsListed(node.Object, a.Name) })
+	kept := ledger.Compute{Priority: before.Priority, Kept: e.limits.Apply(pod.Namespace, requests)}
 	for _, name := range before.More().Claims {
 		claim := e.known.Claims[claimKey(name)]
 		if claim == nil || e.nodes.InUse(claim.Key) {

@@ -52,6 +52,12 @@ func Allocatable(node *object.Node, name corev1.ResourceName) (amount int64, kno
 	return amount, amount > 0 || node.Detail != nil
 }
 
+// IsListed is false for a resource of which the node states none. A pod may get it there all the same, from DRA or another extender.
+func IsListed(node *object.Node, name corev1.ResourceName) bool {
+	amount, _ := Allocatable(node, name)
+	return amount > 0
+}
+
 // Get is 0 for a name that the list lacks.
 func (l List) Get(name corev1.ResourceName) int64 {
 	for i := range l {

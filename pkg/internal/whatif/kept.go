@@ -130,7 +130,8 @@ func (v *View) unrequested(node *state.Node, name corev1.ResourceName) (free int
 	return allocatable - node.Bound.Get(name) - v.assumedOn(node.ID).takes.Get(name), known
 }
 
-// checkKept judges a runner on every resource, and any other pod only on those that runners keep: the rest is kube-scheduler's to judge.
+// checkKept judges a runner on every resource that its node lists or its job needs, and
+// any other pod only on those that runners keep: the rest is kube-scheduler's to judge.
 func (v *View) checkKept(d *Demand, id int, holds Holds) (reason placement.Reason) {
 	k, isRunner := d.Kept, d.Job != nil
 	if id == state.Unknown {
@@ -148,6 +149,9 @@ func (v *View) checkKept(d *Demand, id int, holds Holds) (reason placement.Reaso
 	mayBePinned := k.Binds && node.ClaimsInUse > 0 && v.Policy.KeepPinned > 0
 	for i := range k.wants {
 		w := &k.wants[i]
+		if !amounts.IsListed(node.Object, w.Name) && d.Job.Get(w.Name) == 0 {
+			continue
+		}
 		kept, asked := node.KeptFrom(d.Pod.Priority, w.Name)
 		wanted, guarded := w.Value, kept
 		if node == k.Home {
