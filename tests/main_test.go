@@ -12,10 +12,10 @@ import (
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 // start gives a test a cluster of its own, beside other tests.
-func start(t *testing.T) *cluster.Cluster {
+func start(t *testing.T, apiServerArgs ...string) *cluster.Cluster {
 	t.Helper()
 	t.Parallel()
-	return cluster.Start(t)
+	return cluster.Start(t, apiServerArgs...)
 }
 
 // running is start with the nodes, berth, the printed scheduler config and a quick provisioner.

@@ -78,7 +78,12 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"CPU, on its way": {
 			scene{claimOf("c", "ssd", 1, sentTo("a")), podOf{name: "big", cpu: "4", claims: []string{"c"}}.String(), dbPod(podOf{cpu: "1"})}, "not enough CPU", "Lower",
 		},
-		"a device":                {scene{dbPod(podOf{spec: "overhead: {example.com/gpu: 1}"})}, "not enough example.com/gpu", "Lower"},
+		"a device":                   {scene{dbPod(podOf{spec: "overhead: {example.com/gpu: 1}"})}, "not enough example.com/gpu", "Lower"},
+		"a device of no DeviceClass": {scene{gpuClass, dbPod(podOf{spec: "overhead: {example.com/fpga: 1}"})}, "not enough example.com/fpga", "Lower"},
+		"a device plugin goes before DRA": {
+			scene{gpuClass, strings.Replace(nodeWith("a", 100), "pods: 10", "pods: 10, example.com/gpu: 1", 1), dbPod(podOf{spec: "overhead: {example.com/gpu: 2}"})},
+			"not enough example.com/gpu", "Lower",
+		},
 		"own anti-affinity":       {scene{podOf{name: "web", on: "a"}.String(), dbPod(podOf{spec: apartFrom("we", "host")})}, "anti-affinity on host", "default/web"},
 		"another's anti-affinity": {scene{nodeWith("a2", 0), podOf{name: "web", on: "a2", spec: apartFrom("db", "zone")}.String()}, "anti-affinity on zone", "default/web"},
 		"anti-affinity across namespaces": {
@@ -173,9 +178,13 @@ func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 		"an init container's port": {scene: scene{
 			podOf{name: "web", on: "a", spec: "initContainers: [{restartPolicy: OnFailure, ports: [{hostPort: 80}]}]"}.String(), withPort("db", "", "hostPort: 80"),
 		}},
-		"a shared claim":   {scene: scene{dbPod(podOf{name: "web"})}},
-		"a built-in disk":  {scene{strings.Replace(dbPod(podOf{}), "volumes: [", "volumes: [{name: old, rbd: {}}, ", 1)}, "former built-in drivers"},
-		"resource claims":  {scene{dbPod(podOf{spec: "resourceClaims: [{name: gpu}]"})}, "resource claims"},
+		"a shared claim":    {scene: scene{dbPod(podOf{name: "web"})}},
+		"a built-in disk":   {scene{strings.Replace(dbPod(podOf{}), "volumes: [", "volumes: [{name: old, rbd: {}}, ", 1)}, "former built-in drivers"},
+		"resource claims":   {scene{dbPod(podOf{spec: "resourceClaims: [{name: gpu}]"})}, "resource claims"},
+		"a device of DRA's": {scene{gpuClass, dbPod(podOf{spec: "overhead: {example.com/gpu: 1}"})}, "example.com/gpu"},
+		"a device by its class's name": {
+			scene{gpuClass, dbPod(podOf{spec: "overhead: {deviceclass.resource.kubernetes.io/gpu: 1}"})}, "deviceclass.resource.kubernetes.io/gpu",
+		},
 		"namespace labels": {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
 		"network storage":  {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
 	} {

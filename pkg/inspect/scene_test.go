@@ -43,6 +43,7 @@ func fields(more []string) string { return strings.Join(more, ", ") }
 const (
 	ssdClass = `{kind: StorageClass, metadata: {name: ssd}, provisioner: topolvm.io, parameters: {topolvm.io/device-class: ssd}, volumeBindingMode: WaitForFirstConsumer}`
 	lvmClass = `{kind: StorageClass, metadata: {name: lvm}, provisioner: local.csi.openebs.io, volumeBindingMode: WaitForFirstConsumer}`
+	gpuClass = `{kind: DeviceClass, metadata: {name: gpu}, spec: {extendedResourceName: example.com/gpu}}`
 	longAgo  = `creationTimestamp: "2020-01-01T00:00:00Z"`
 )
 

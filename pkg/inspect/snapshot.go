@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -52,6 +53,7 @@ func (c *Cluster) snapshot() *snapshot {
 		s.filters.Namespaces[namespace.Name] = namespace.Labels
 	}
 	view.ApplyFilters(s.filters)
+	view.AddDeviceClasses(natives[resourcev1.DeviceClass](c))
 	view.LimitVolumes(natives[storagev1.CSINode](c), natives[storagev1.VolumeAttachment](c))
 	return s
 }

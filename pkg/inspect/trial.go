@@ -65,6 +65,11 @@ func (t *trial) listUnchecked() {
 	if t.pod.Details().DeviceClaims {
 		t.skip("resource claims")
 	}
+	for _, amount := range t.pod.Details().Other {
+		if t.view.IsServedByDRA(amount.Name) {
+			t.skip("whether a DeviceClass has a device free for " + string(amount.Name) + ", on the nodes that do not list it as allocatable")
+		}
+	}
 	if slices.ContainsFunc(t.nodes, func(node *state.Node) bool { return node.Object.Detail == nil }) {
 		t.skip("the resources of nodes that do not state them")
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 )
 
@@ -87,6 +88,7 @@ var kinds = map[Kind]reading{
 	"CSINode":             readNative[storagev1.CSINode]("storage.k8s.io/"),
 	"VolumeAttachment":    readNative[storagev1.VolumeAttachment]("storage.k8s.io/"),
 	"PodDisruptionBudget": readNative[policyv1.PodDisruptionBudget]("policy/"),
+	"DeviceClass":         readNative[resourcev1.DeviceClass]("resource.k8s.io/"),
 }
 
 type reading struct {

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,10 +20,11 @@ import (
 
 // The kinds that the commands read as an object.Native.
 const (
-	KindNamespace  object.Kind = "Namespace"
-	KindCSINode    object.Kind = "CSINode"
-	KindAttachment object.Kind = "VolumeAttachment"
-	KindBudget     object.Kind = "PodDisruptionBudget"
+	KindNamespace   object.Kind = "Namespace"
+	KindCSINode     object.Kind = "CSINode"
+	KindAttachment  object.Kind = "VolumeAttachment"
+	KindBudget      object.Kind = "PodDisruptionBudget"
+	KindDeviceClass object.Kind = "DeviceClass"
 )
 
 // Inspected lists what the commands read.
@@ -33,6 +35,7 @@ func Inspected(domain placement.Domain) []Resource {
 		Resource{storagev1.SchemeGroupVersion.WithResource("csinodes"), KindCSINode, true},
 		Resource{storagev1.SchemeGroupVersion.WithResource("volumeattachments"), KindAttachment, true},
 		Resource{policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), KindBudget, true},
+		Resource{resourcev1.SchemeGroupVersion.WithResource("deviceclasses"), KindDeviceClass, true},
 	)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/filters"
@@ -22,6 +23,8 @@ type scheduler struct {
 	volumeLimits
 	// supplies is by StorageClass, and filled on first use.
 	supplies map[string]*supply
+	// devices has the extended resources that DRA serves on the nodes that do not list them.
+	devices []corev1.ResourceName
 }
 
 // A supply is where kube-scheduler would have a volume of one StorageClass made.
@@ -34,6 +37,21 @@ type supply struct {
 // ApplyFilters has the view apply kube-scheduler's filters too. Call it before Demand, and Observe every pod that is on a node.
 func (v *View) ApplyFilters(cluster *filters.Cluster) {
 	v.scheduler = &scheduler{Cluster: cluster, supplies: map[string]*supply{}}
+}
+
+// AddDeviceClasses has the filters pass over the extended resources that DRA serves. Its devices are not counted.
+func (v *View) AddDeviceClasses(classes []*resourcev1.DeviceClass) {
+	for _, class := range classes {
+		v.scheduler.devices = append(v.scheduler.devices, corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name))
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			v.scheduler.devices = append(v.scheduler.devices, corev1.ResourceName(*name))
+		}
+	}
+}
+
+// IsServedByDRA reports whether a DeviceClass stands for the resource.
+func (v *View) IsServedByDRA(name corev1.ResourceName) bool {
+	return v.scheduler != nil && slices.Contains(v.scheduler.devices, name)
 }
 
 // Observe shows the filters a pod that is on the node, or that kube-scheduler is about to bind there.
@@ -87,7 +105,11 @@ func (v *View) Failures(d *Demand, id int) []filters.Failure {
 }
 
 func (v *View) free(id int, name corev1.ResourceName) (free int64, known bool) {
-	free, known = v.unrequested(v.Nodes.At(id), name)
+	node := v.Nodes.At(id)
+	if v.IsServedByDRA(name) && !amounts.IsListed(node.Object, name) {
+		return 0, false
+	}
+	free, known = v.unrequested(node, name)
 	return free - v.assumedOn(id).expected.Get(name), known
 }
 

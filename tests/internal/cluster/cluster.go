@@ -33,7 +33,7 @@ type Cluster struct {
 }
 
 // Start starts etcd and kube-apiserver, with the StorageClasses ssd and hdd of TopoLVM.
-func Start(t testing.TB) *Cluster {
+func Start(t testing.TB, apiServerArgs ...string) *Cluster {
 	t.Helper()
 	etcd, peer := "http://"+FreeAddress(t), "http://"+FreeAddress(t)
 	c := &Cluster{T: t, address: FreeAddress(t), certDir: t.TempDir(), etcdURL: etcd}
@@ -43,13 +43,15 @@ func Start(t testing.TB) *Cluster {
 
 	_, port, _ := net.SplitHostPort(c.address)
 	token, serving := rand.Text(), NewCertificate(t, c.certDir, Year)
-	c.APIServer = Spawn(t, nil, Program(t, "kube-apiserver"), "--etcd-servers", etcd,
+	c.APIServer = Spawn(t, nil, append([]string{
+		Program(t, "kube-apiserver"), "--etcd-servers", etcd,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", port, "--endpoint-reconciler-type=none",
 		"--tls-cert-file", serving.CertFile, "--tls-private-key-file", serving.KeyFile,
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file", serving.KeyFile,
 		"--service-account-signing-key-file", serving.KeyFile, "--service-cluster-ip-range=10.96.0.0/24",
 		"--token-auth-file", WriteFile(t, "tokens.csv", token+",admin,admin,system:masters\n"), "--authorization-mode=RBAC",
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection")
+		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+	}, apiServerArgs...)...)
 
 	c.Kubeconfig = c.KubeconfigFor(token)
 	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
