@@ -185,8 +185,12 @@ func TestExplainPassesAndSaysWhatItDidNotCheck(t *testing.T) {
 		"a device by its class's name": {
 			scene{gpuClass, dbPod(podOf{spec: "overhead: {deviceclass.resource.kubernetes.io/gpu: 1}"})}, "deviceclass.resource.kubernetes.io/gpu",
 		},
-		"namespace labels": {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
-		"network storage":  {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
+		"a restart of all containers": {scene{dbPod(podOf{spec: "initContainers: [{restartPolicyRules: [{action: RestartAllContainers}]}]"})}, "declare"},
+		"a restart of one container":  {scene: scene{dbPod(podOf{spec: "initContainers: [{restartPolicyRules: [{action: Restart}]}]"})}},
+		"a user namespace":            {scene: scene{dbPod(podOf{spec: "hostUsers: false"})}},
+		"one on the host's network":   {scene{dbPod(podOf{spec: "hostUsers: false, hostNetwork: true"})}, "declare"},
+		"namespace labels":            {scene{dbPod(podOf{spec: apartFrom("we", "host", "namespaceSelector: {matchLabels: {team: x}}")})}, "selects namespaces"},
+		"network storage":             {scene{ssdOf("ebs.csi.aws.com")}, "attached volumes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := explainDB(t, c.scene)

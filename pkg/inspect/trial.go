@@ -70,6 +70,9 @@ func (t *trial) listUnchecked() {
 			t.skip("whether a DeviceClass has a device free for " + string(amount.Name) + ", on the nodes that do not list it as allocatable")
 		}
 	}
+	if t.pod.Details().NodeFeatures {
+		t.skip("whether the nodes declare the features that the pod needs, in status.declaredFeatures")
+	}
 	if slices.ContainsFunc(t.nodes, func(node *state.Node) bool { return node.Object.Detail == nil }) {
 		t.skip("the resources of nodes that do not state them")
 	}

@@ -28,6 +28,8 @@ type PodDetail struct {
 	InTree bool
 	// DeviceClaims is set if the pod has ResourceClaims.
 	DeviceClaims bool
+	// NodeFeatures is set if it needs a feature that its node has to declare, from Kubernetes 1.36.
+	NodeFeatures bool
 	// Other is its requests beyond CPU, memory and TopoLVM's marker resource.
 	Other []Amount
 	// OutOf is the resource for lack of which the kubelet has failed the pod, or empty.
@@ -128,7 +130,7 @@ func (p *Pod) Details() PodDetail { return ptr.Deref(p.Detail, PodDetail{}) }
 func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 	d := PodDetail{
 		Created: timeOf(w.Metadata.CreationTimestamp), Deleting: w.Metadata.DeletionTimestamp != "",
-		DeviceClaims: len(w.Spec.ResourceClaims) > 0, Other: OtherAmounts(requests),
+		DeviceClaims: len(w.Spec.ResourceClaims) > 0, NodeFeatures: w.needsNodeFeatures(), Other: OtherAmounts(requests),
 	}
 	d.Labels = slices.Grow(d.Labels, len(w.Metadata.Labels))
 	for key, value := range w.Metadata.Labels {
@@ -159,6 +161,17 @@ func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 		return nil
 	}
 	return &d
+}
+
+// needsNodeFeatures follows kube-scheduler's NodeDeclaredFeatures.
+func (w *wirePod) needsNodeFeatures() bool {
+	restartsAll := func(c wireContainer) bool {
+		return slices.ContainsFunc(c.RestartRules, func(rule corev1.ContainerRestartRule) bool {
+			return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+		})
+	}
+	return w.Spec.HostNetwork && !ptr.Deref(w.Spec.HostUsers, true) ||
+		slices.ContainsFunc(w.Spec.Containers, restartsAll) || slices.ContainsFunc(w.Spec.InitContainers, restartsAll)
 }
 
 // hostPorts leaves out the init containers that end before the pod runs. In a template, hostNetwork has not yet filled in hostPort.

@@ -97,6 +97,7 @@ type wirePod struct {
 		Gates          []corev1.PodSchedulingGate `json:"schedulingGates,omitempty"`
 		ResourceClaims []struct{}                 `json:"resourceClaims,omitempty"`
 		HostNetwork    bool                       `json:"hostNetwork,omitempty"`
+		HostUsers      *bool                      `json:"hostUsers,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
 		NominatedNode  string                `json:"nominatedNodeName,omitempty"`
@@ -131,6 +132,7 @@ type wireContainer struct {
 	Env           []wireVariable                 `json:"env,omitempty"`
 	Resources     wireRequirements               `json:"resources,omitzero"`
 	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitempty"`
+	RestartRules  []corev1.ContainerRestartRule  `json:"restartPolicyRules,omitempty"`
 	Ports         []corev1.ContainerPort         `json:"ports,omitempty"`
 }
 
