@@ -70,6 +70,14 @@ func TestFit(t *testing.T) {
 	}
 }
 
+func TestCopiesOfAPodThatIsBeingDeletedStillSpread(t *testing.T) {
+	leaving := podOf{on: "a1", ephemeral: 40, metadata: `deletionTimestamp: "2020-01-01T00:00:00Z"`, spec: spreadOver("zone")}.String()
+	r, err := scene{ssdClass, nodeWith("a1", 500), nodeWith("b1", 10), claimOf("db-tmp", "ssd", 40), leaving}.open(t, Options{}).FitLike("pod/db", false)
+	if err != nil || r.Fits != 1 {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
 func TestFitGivesARangeWhereTheOrderMatters(t *testing.T) {
 	r, err := scene{ssdClass, nodeWith("a1", 100), nodeWith("a2", 70), nodeWith("b1", 39), setOf("0", near("db", "zone"), 30)}.open(t, Options{}).FitLike("sts/db", false)
 	if err != nil || r.Fits != 1 || r.FitsAtMost != 5 {

@@ -45,6 +45,10 @@ func (s *snapshot) try(pod *object.Pod, key object.Key) (*trial, error) {
 func (s *snapshot) imagine(pod *object.Pod, renew ...*object.Claim) *object.Pod {
 	next := *pod
 	next.Name, next.UID, next.NodeName, next.Backlog, next.Volumes = pod.Name+"(new)", "", "", nil, slices.Clone(pod.Volumes)
+	if detail := pod.Details(); detail.Deleting {
+		detail.Deleting = false // A topology spread would not count the copy.
+		next.Detail = &detail
+	}
 	for i, volume := range pod.Volumes {
 		if claim := s.known.Claims[pod.ClaimOf(volume)]; volume.Template == nil && slices.Contains(renew, claim) {
 			spec := claim.ClaimSpec
