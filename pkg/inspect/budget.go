@@ -98,7 +98,7 @@ func (d *drain) checkBudget(budget *policyv1.PodDisruptionBudget, pods []*object
 		block(counting, "allows no disruption", "Wait until more pods of "+name+" are healthy, add replicas, or loosen the budget.")
 	default:
 		block(counting, fmt.Sprintf("allows %s, which pods that would not come back (%s) could use up", text.Count(allowed, "disruption"), text.Some(gone)),
-			"Drain fewer pods of "+name+" at a time, add replicas, or loosen the budget.")
+			"Add replicas, or loosen "+name+".")
 	}
 }
 

@@ -75,7 +75,7 @@ func TestDrainCheckOfSeveralNodesWithBudgets(t *testing.T) {
 		"one at a time":             {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, []string{"have room for the 2 pods"}},
 		"none may go":               {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, []string{"default/b allows no disruption: default/web1, default/web2"}},
 		"the status goes first":     {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, []string{"no disruption"}},
-		"the first never returns":   {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, []string{"allows 1 disruption, which pods that would not come back (default/web1) could use up"}},
+		"the first never returns":   {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, []string{"allows 1 disruption, which pods that would not come back (default/web1) could use up", "- Add replicas, or loosen default/b."}},
 		"two budgets":               {scene{budget("b", "maxUnavailable: 2", ""), budget("c", "maxUnavailable: 2", "")}, 0, 2, []string{"shares pods"}},
 		"pods that never ran":       {scene{budget("b", "minAvailable: 2", ""), replica("web1", "a1", "1", "phase: Pending"), replica("web2", "a2", "1", "phase: Pending")}, 0, 0, nil},
 		"unhealthy pods may go":     {scene{budget("b", "minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 0, nil},
