@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/ledger"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/internal/whatif"
@@ -26,7 +27,8 @@ func ReservedForOthers(now time.Time, view *whatif.View, pods []Pod) (nodes []st
 		}
 	}
 	for id, ends := range reserved {
-		if id == own || r.hasRoom(asking, id) {
+		// kube-scheduler can pass a node that does not list all the pod's resources. No other node would be added for that pod.
+		if id == own || r.hasRoom(asking, id) || !holds(r.nodes[id].Object, amounts.Requests(asking.Pod)) {
 			continue
 		}
 		nodes = append(nodes, r.nodes[id].Name)
