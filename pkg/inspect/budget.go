@@ -11,11 +11,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/text"
+	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/object"
 )
@@ -107,9 +107,9 @@ func namespaceOf(budget *policyv1.PodDisruptionBudget) string {
 }
 
 func covered(budget *policyv1.PodDisruptionBudget, pods iter.Seq[*object.Pod]) (selected []*object.Pod) {
-	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	selector := filters.SelectorOf(budget.Spec.Selector)
 	for pod := range pods {
-		if err == nil && pod.Namespace == namespaceOf(budget) && !pod.Finished && selector.Matches(pod.Details().Labels) {
+		if pod.Namespace == namespaceOf(budget) && !pod.Finished && selector.Matches(pod.Details().Labels) {
 			selected = append(selected, pod)
 		}
 	}

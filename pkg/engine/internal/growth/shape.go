@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -93,8 +92,7 @@ func describe(pod *Pod) *shape {
 // admitsNewNodes is false for a term that names nodes, or that the API server would no longer take.
 func admitsNewNodes(term corev1.NodeSelectorTerm) bool {
 	return len(term.MatchFields) == 0 && !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-		namesNodes := slices.ContainsFunc([]string{"/hostname", "/node", "/nodename", "/nodeid"}, func(end string) bool { return strings.HasSuffix(r.Key, end) })
-		return namesNodes && r.Operator == corev1.NodeSelectorOpIn || len(validation.IsQualifiedName(r.Key)) > 0 ||
+		return filters.NamesANode(r.Key) && r.Operator == corev1.NodeSelectorOpIn || len(validation.IsQualifiedName(r.Key)) > 0 ||
 			slices.ContainsFunc(r.Values, func(value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 	})
 }
