@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/berth/berth/internal/lists"
@@ -160,7 +159,7 @@ func (a *audit) findPending() {
 		others = others[:mostJudged]
 	}
 	if len(others) > 0 {
-		a.observe(math.MinInt32, nil)
+		a.observe(nil)
 	}
 	for _, pod := range others {
 		if t, err := a.try(pod, pod.Key); err != nil {

@@ -89,7 +89,7 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 		return nil, err
 	}
 	s := c.snapshot()
-	s.observe(pod.Priority, pod)
+	s.observe(pod)
 	r := &ExplainReport{
 		Pod: pod.String(), BoundTo: pod.NodeName, Demand: []classDemand{}, Nodes: []nodeVerdict{},
 		SchedulerMessage: waitingOf(pod).Message, NotChecked: []string{}, all: all,
@@ -122,6 +122,10 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	if !r.blocked && r.passing() == 0 {
 		diagnosis := t.diagnose(r.Nodes)
 		diagnosis.lost = t.hopeless(r.Nodes)
+		if pod.NominatedNode != "" {
+			wait := "kube-scheduler has nominated the pod to " + pod.NominatedNode + ". First wait for the pods that it has evicted there to end."
+			diagnosis.Remedy = slices.Insert(diagnosis.Remedy, 0, wait)
+		}
 		t.problems = append(t.problems, diagnosis)
 		t.skipPreemption(r.Nodes)
 		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool {

@@ -113,7 +113,7 @@ func (s *snapshot) leftovers(set *object.StatefulSet) (notes []string) {
 }
 
 func (s *snapshot) fit(pod *object.Pod, key object.Key, of string, all bool) (*FitReport, error) {
-	s.observe(pod.Priority, nil)
+	s.observe(nil)
 	t, err := s.try(pod, key)
 	if err != nil {
 		return nil, err
@@ -147,6 +147,7 @@ func (s *snapshot) fit(pod *object.Pod, key object.Key, of string, all bool) (*F
 		}
 	}
 	count := s.view.Count(t.demand, slices.DeleteFunc(t.suitable(), func(id int) bool { return reserved[id] != nil }))
+	var verdicts []nodeVerdict
 	for _, node := range s.nodes {
 		fits, causes := count.ByNode[node.ID], t.judge(node)
 		if fits >= whatif.Unlimited && len(t.demand.Needs) == 0 {
@@ -155,9 +156,11 @@ func (s *snapshot) fit(pod *object.Pod, key object.Key, of string, all bool) (*F
 		if len(causes) == 0 {
 			causes = withRejection(nil, reserved[node.ID])
 		}
+		verdicts = append(verdicts, nodeVerdict{Node: node.Name, Causes: slices.Clone(causes)})
 		report.Fits, report.Nodes = report.Fits+fits, append(report.Nodes, nodeFit{node.Name, fits, limitOf(causes, fits)})
 	}
-	report.FitsAtMost = count.Most
+	t.skipPreemption(verdicts)
+	report.FitsAtMost, report.NotChecked = count.Most, t.unchecked
 	if count.OneOrder {
 		report.NotChecked = append(report.NotChecked, "other orders in which kube-scheduler could pick the nodes, which may give another number")
 	}

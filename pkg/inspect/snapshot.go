@@ -78,15 +78,15 @@ func (s *snapshot) nodeOf(pod *object.Pod) string {
 	return cmp.Or(pod.NodeName, s.view.SelectedNode(pod))
 }
 
-// observe shows the filters the pods that are on nodes, but for one, which may be nil.
-// A nominated pod keeps its room from those that are no more important.
-func (s *snapshot) observe(priority int32, except *object.Pod) {
+// observe shows the filters the pods that are on nodes or nominated to them, but for one, which may be nil.
+func (s *snapshot) observe(except *object.Pod) {
 	for _, pod := range s.pods {
 		name := s.nodeOf(pod)
-		if name == "" && pod.Priority >= priority {
-			name = pod.NominatedNode
-		}
-		if node := s.node(name); node != nil && !pod.Finished && pod != except {
+		switch node := s.node(cmp.Or(name, pod.NominatedNode)); {
+		case node == nil || pod.Finished || pod == except:
+		case name == "":
+			s.view.Nominate(pod, node.ID)
+		default:
 			s.view.Observe(pod, node.ID)
 		}
 	}

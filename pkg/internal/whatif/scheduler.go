@@ -23,6 +23,8 @@ type scheduler struct {
 	volumeLimits
 	// supplies is by StorageClass, and filled on first use.
 	supplies map[string]*supply
+	// nominees is by node id.
+	nominees map[int][]*Demand
 	// devices has the extended resources that DRA serves on the nodes that do not list them.
 	devices []corev1.ResourceName
 }
@@ -36,7 +38,7 @@ type supply struct {
 
 // ApplyFilters has the view apply kube-scheduler's filters too. Call it before Demand, and Observe every pod that is on a node.
 func (v *View) ApplyFilters(cluster *filters.Cluster) {
-	v.scheduler = &scheduler{Cluster: cluster, supplies: map[string]*supply{}}
+	v.scheduler = &scheduler{Cluster: cluster, supplies: map[string]*supply{}, nominees: map[int][]*Demand{}}
 }
 
 // AddDeviceClasses has the filters pass over the extended resources that DRA serves. Its devices are not counted.
@@ -61,6 +63,11 @@ func (v *View) Observe(pod *object.Pod, id int) {
 	if pod.NodeName == "" {
 		v.change(id).expected.Add(amounts.Requests(pod).Plus(amounts.OnePod), 1)
 	}
+}
+
+// Nominate shows the filters a pod for which kube-scheduler has made room on the node.
+func (v *View) Nominate(pod *object.Pod, id int) {
+	v.scheduler.nominees[id] = append(v.scheduler.nominees[id], &Demand{Pod: pod, attachments: v.attachmentsOf(pod)})
 }
 
 // Evict takes an observed pod off its node. Its volumes stay.
@@ -95,13 +102,22 @@ func (v *View) Unsuitable(d *Demand, id int) []filters.Failure {
 
 // Failures lists all of kube-scheduler's objections to a node, but for the node affinity of bound volumes.
 func (v *View) Failures(d *Demand, id int) []filters.Failure {
-	failures := v.Unsuitable(d, id)
-	for _, amount := range d.requests() {
-		if free, known := v.free(id, amount.Name); known && free < amount.Value {
-			failures = append(failures, filters.Failure{Rule: filters.Resource, Subject: string(amount.Name), Need: amount.Value, Free: max(0, free)})
+	return append(v.Unsuitable(d, id), v.crowdingWithNominees(d, id)...)
+}
+
+// crowdingWithNominees is as in kube-scheduler: a node must pass both with its nominees of no lower priority, and without them.
+func (v *View) crowdingWithNominees(d *Demand, id int) []filters.Failure {
+	without, hasNominees := v.crowding(d, id), false
+	for _, nominee := range v.scheduler.nominees[id] {
+		if nominee.Pod.Priority >= d.Pod.Priority {
+			hasNominees = true
+			defer v.Assume(nominee, id, 1)()
 		}
 	}
-	return append(failures, v.crowding(d, id)...)
+	if len(without) > 0 || !hasNominees {
+		return without
+	}
+	return v.crowding(d, id)
 }
 
 func (v *View) free(id int, name corev1.ResourceName) (free int64, known bool) {
@@ -122,8 +138,13 @@ func (v *View) HasResources(d *Demand, id int) bool {
 }
 
 // crowding is the objections that come from other pods and their volumes.
-func (v *View) crowding(d *Demand, id int) []filters.Failure {
-	failures := append(v.Filters(d).CheckOtherPods(v.Nodes.At(id).Object), v.overLimits(d, id)...)
+func (v *View) crowding(d *Demand, id int) (failures []filters.Failure) {
+	for _, amount := range d.requests() {
+		if free, known := v.free(id, amount.Name); known && free < amount.Value {
+			failures = append(failures, filters.Failure{Rule: filters.Resource, Subject: string(amount.Name), Need: amount.Value, Free: max(0, free)})
+		}
+	}
+	failures = slices.Concat(failures, v.Filters(d).CheckOtherPods(v.Nodes.At(id).Object), v.overLimits(d, id))
 	if v.forecast != nil {
 		return failures // What is published now says nothing of then.
 	}

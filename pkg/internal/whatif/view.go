@@ -134,7 +134,7 @@ func (v *View) Fits(d *Demand, id int) bool {
 	if v.Check(d, &Node{ID: id}, v.forecast == nil).Reason != placement.Fits {
 		return false
 	}
-	return v.scheduler == nil || v.HasResources(d, id) && len(v.crowding(d, id)) == 0
+	return v.scheduler == nil || v.HasResources(d, id) && len(v.crowdingWithNominees(d, id)) == 0
 }
 
 // takes is all that one such pod would take of the node: its requests, disk, and places among attached volumes.
