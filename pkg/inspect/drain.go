@@ -34,6 +34,9 @@ type stuckPod struct {
 	Reason string `json:"reason"`
 	// Claims has those that tie the pod to the node.
 	Claims []string `json:"claims,omitempty"`
+
+	// startsAfresh is set if it could start elsewhere with new claims in place of those.
+	startsAfresh bool
 }
 
 type movedPod struct {
@@ -168,7 +171,10 @@ func (d *drain) hardestFirst(leaving []*object.Pod) (queue []move, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		nodes := slices.DeleteFunc(t.suitable(), func(id int) bool { return len(t.problems) > 0 || d.drains(d.view.Nodes.At(id)) })
+		var nodes []int
+		if len(t.problems) == 0 {
+			nodes = t.suitable()
+		}
 		for range d.view.Fitting(t.demand, slices.Values(nodes)) {
 			choices[t]++
 		}
@@ -218,6 +224,7 @@ func (d *drain) whyStuck(t *trial) stuckPod {
 		}
 	}
 	if stuck.Reason != "" {
+		stuck.startsAfresh = stuck.Claims != nil && t.ifItHelps(t.localClaims()) != nil
 		return stuck
 	}
 	var verdicts []nodeVerdict

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/text"
 )
@@ -52,8 +53,16 @@ func (r *DrainReport) Print(w io.Writer) error {
 		steps = append(steps, blocked.remedy)
 	}
 	if slices.ContainsFunc(r.Stuck, func(s stuckPod) bool { return len(s.Claims) > 0 }) {
-		steps = append(steps, "A pod with a local volume stays Pending until its node is uncordoned. If the node is to go for good, "+
-			"copy or replicate the data first. Deleting the claims named above then lets the pod start elsewhere, and loses all that is in them.")
+		steps = append(steps, "A pod with a local volume stays Pending until its node is uncordoned. If the node is to go for good, copy or replicate the data first.")
+	}
+	var afresh []string
+	for _, stuck := range r.Stuck {
+		if stuck.startsAfresh {
+			afresh = append(afresh, stuck.Pod)
+		}
+	}
+	if afresh != nil {
+		steps = append(steps, "Deleting the claims named above for "+strings.Join(afresh, ", ")+" then loses all that is in them. Each such pod, taken alone, could start elsewhere.")
 	}
 	printSteps(p, steps)
 	return p.Err()

@@ -169,14 +169,17 @@ func (t *trial) localClaims() (claims []*object.Claim) {
 	return claims
 }
 
-// ifItHelps is nil unless the pod would start with new claims in place of the given ones.
+// ifItHelps is nil unless the pod is known to start with new claims in place of the given ones.
 func (t *trial) ifItHelps(claims []*object.Claim) []*object.Claim {
 	users := t.claimUsers()
 	if slices.ContainsFunc(claims, func(claim *object.Claim) bool { return len(users[claim.Key]) > 1 }) {
 		return nil // Another pod depends on that data.
 	}
 	afresh, err := t.try(t.imagine(t.pod, claims...), t.key)
-	if err != nil || len(afresh.problems) > 0 || !slices.ContainsFunc(afresh.suitable(), func(id int) bool { return t.view.Fits(afresh.demand, id) }) {
+	if err != nil || len(afresh.problems) > 0 || afresh.mayNotFit {
+		return nil
+	}
+	if !slices.ContainsFunc(afresh.suitable(), func(id int) bool { return t.view.Fits(afresh.demand, id) }) {
 		return nil
 	}
 	return claims

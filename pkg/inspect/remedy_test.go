@@ -125,3 +125,33 @@ func TestRoomIsSetAsideForTheSameClaimsInEveryRun(t *testing.T) {
 		expectWords(t, explainDB(t, overrun), "30Gi of ssd is set aside for claim default/z")
 	}
 }
+
+func TestDataIsNotOfferedUpOnTheStrengthOfWhatWasNotChecked(t *testing.T) {
+	s := scene{gpuClass, nodeWith("a", 100, "unschedulable: true"), nodeWith("b", 100), boundOn("data", "ssd", "host", "a")}
+	for _, spec := range []string{"overhead: {example.com/gpu: 1}", "resourceClaims: [{name: gpu}]"} {
+		if words := expectWords(t, explainDB(t, append(s, dbPod(podOf{spec: spec})))); strings.Contains(words, "delete pvc") {
+			t.Error("no node is known to have a device for", spec)
+		}
+	}
+}
+
+func TestDrainCheckOffersDataUpOnlyIfThePodWouldThenStart(t *testing.T) {
+	s := scene{ssdClass, nodeWith("a", 100), nodeWith("b", 100), boundOn("data", "ssd", "host", "a"), dbPod(podOf{on: "a"})}
+	for name, c := range map[string]struct {
+		scene   scene
+		deletes bool
+	}{
+		"it would":              {nil, true},
+		"it needs that node":    {scene{dbPod(podOf{on: "a", spec: "nodeSelector: {host: a}"})}, false},
+		"no other has the disk": {scene{nodeWith("b", 5)}, false},
+		"another pod uses it":   {scene{dbPod(podOf{name: "reader", on: "a"})}, false},
+	} {
+		r, err := slices.Concat(s, c.scene).open(t, Options{}).DrainCheck("a", false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if words := expectWords(t, r, "until its node is uncordoned"); strings.Contains(words, "Deleting") != c.deletes {
+			t.Errorf("%s: want a step that deletes the claim: %v", name, c.deletes)
+		}
+	}
+}

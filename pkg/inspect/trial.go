@@ -27,6 +27,8 @@ type trial struct {
 	ties     []tie
 	// unchecked has the rules that bear on this pod and that berth does not apply.
 	unchecked []string
+	// mayNotFit is set if one of those is about what the pod itself asks of a node.
+	mayNotFit bool
 	// uncounted says why berth cannot count the room of a local class, if it cannot.
 	uncounted []problem
 	// doubts says why a count may be too low.
@@ -77,6 +79,7 @@ func (t *trial) listUnchecked() {
 	if t.pod.Details().NodeFeatures {
 		t.skip("whether the nodes declare the features that the pod needs, in status.declaredFeatures")
 	}
+	t.mayNotFit = len(t.unchecked) > 0
 	if slices.ContainsFunc(t.nodes, func(node *state.Node) bool { return node.Object.Detail == nil }) {
 		t.skip("the resources of nodes that do not state them")
 	}
@@ -97,10 +100,10 @@ func (t *trial) untiedFrom(node *state.Node) int {
 	return slices.IndexFunc(t.ties, func(tie tie) bool { return !tie.nodes.Has(node.ID) })
 }
 
-// suitable lists the nodes that the pod could use, were there room.
+// suitable lists the nodes that the pod could use, were there room. It leaves out those that are being drained.
 func (t *trial) suitable() (ids []int) {
 	for _, node := range t.nodes {
-		if t.untiedFrom(node) < 0 && !isUnreachable(node) && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
+		if t.untiedFrom(node) < 0 && !isUnreachable(node) && !t.filters.Cordoned[node.Object] && len(t.view.Unsuitable(t.demand, node.ID)) == 0 {
 			ids = append(ids, node.ID)
 		}
 	}
