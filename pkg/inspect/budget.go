@@ -80,25 +80,34 @@ func (d *drain) checkBudget(budget *policyv1.PodDisruptionBudget, pods []*object
 		d.report.Blocked = append(d.report.Blocked, blockingBudget{name, reason, pods, remedy})
 	}
 	condition := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
+	// Any other budget is worked out from the number of replicas that the pods' controllers want.
+	isFixed := budget.Spec.MinAvailable != nil && budget.Spec.MinAvailable.Type == intstr.Int
+	loosen, makeFixed := "Loosen "+name+".", "Give "+name+" a whole number as minAvailable, in place of maxUnavailable or a percentage."
+	if isFixed {
+		loosen = "Loosen " + name + ", or add replicas."
+	}
 	switch allowed := int(status.DisruptionsAllowed); {
 	case overlapping != nil:
 		block(overlapping, "shares pods with another budget, and Kubernetes evicts no such pod until only one selects it",
 			"Narrow the selector of "+name+", or that of the other budget.")
 	case counting == nil:
 	case condition != nil && condition.Reason == policyv1.SyncFailedReason:
-		block(counting, "allows no disruption, as Kubernetes cannot work out its status ("+condition.Message+")",
-			"Give "+name+" a whole number as minAvailable, in place of maxUnavailable or a percentage.")
+		block(counting, "allows no disruption, as Kubernetes cannot work out its status ("+condition.Message+")", makeFixed)
 	case status.ObservedGeneration > 0 && status.ObservedGeneration < budget.Generation:
 		block(counting, "allows no disruption until its status shows its last edit", "Ask again once the status of "+name+" has caught up.")
 	case len(counting) <= allowed || len(gone) < allowed:
 	case healthy == 0:
 		block(counting, "allows no disruption, even of pods that are not ready",
 			"Wait until the pods of "+name+" are ready, or set its unhealthyPodEvictionPolicy to AlwaysAllow.")
+	case allowed == 0 && !isFixed && status.ExpectedPods == 0 && pods[0].Details().Controller == "":
+		block(counting, "allows no disruption, as its pods have no controller", makeFixed)
+	case allowed == 0 && status.CurrentHealthy < status.ExpectedPods:
+		block(counting, "allows no disruption", loosen+" Or wait until more of its pods are healthy.")
 	case allowed == 0:
-		block(counting, "allows no disruption", "Wait until more pods of "+name+" are healthy, add replicas, or loosen the budget.")
+		block(counting, "allows no disruption", loosen)
 	default:
 		block(counting, fmt.Sprintf("allows %s, which pods that would not come back (%s) could use up", text.Count(allowed, "disruption"), text.Some(gone)),
-			"Add replicas, or loosen "+name+".")
+			loosen)
 	}
 }
 
@@ -123,6 +132,7 @@ func (d *drain) statusOf(budget *policyv1.PodDisruptionBudget) policyv1.PodDisru
 		return status
 	}
 	pods := covered(budget, maps.Values(d.pods))
+	status.ExpectedPods = int32(len(pods))
 	for _, pod := range pods {
 		if detail := pod.Details(); pod.NodeName != "" && !detail.Pending && !detail.Unready && !detail.Deleting {
 			status.CurrentHealthy++

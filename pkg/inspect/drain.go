@@ -20,7 +20,8 @@ type DrainReport struct {
 	Blocked []blockingBudget `json:"blocked"`
 	Stuck   []stuckPod       `json:"stuck"`
 	Movable []movedPod       `json:"movable"`
-	// Ignored has the DaemonSet, mirror and finished pods, which a drain does not move, and the jobs that end with their runners.
+	// Ignored has the DaemonSet, mirror and finished pods, which a drain does not move. It also has
+	// those that end anyway: jobs with their runners, and deleted pods that get no further replacement.
 	Ignored []string `json:"ignored"`
 	// Unmanaged has the pods that no controller would create again.
 	Unmanaged  []string `json:"unmanaged"`
@@ -149,9 +150,11 @@ func (d *drain) evict() (evicted, leaving []*object.Pod) {
 			d.view.Evict(pod, node.ID)
 			evicted = append(evicted, pod)
 		}
+		// A ReplicaSet replaces a pod as soon as that is being deleted.
+		replaced := pod.Details().Deleting && (controller == "ReplicaSet" || controller == "")
 		// A job ends with a runner that is moved together with room for it.
 		runner := d.known.Placed[object.Key{Namespace: pod.Namespace, Name: pod.Runner}]
-		if stays || runner.Keeps() && d.drains(d.node(runner.Node)) {
+		if stays || replaced || runner.Keeps() && d.drains(d.node(runner.Node)) {
 			d.report.Ignored = append(d.report.Ignored, pod.String())
 			continue
 		}
@@ -170,6 +173,9 @@ func (d *drain) hardestFirst(leaving []*object.Pod) (queue []move, _ error) {
 		t, err := d.tryElsewhere(pod)
 		if err != nil {
 			return nil, err
+		}
+		if pod.Details().Controller == object.KindStatefulSet && isUnreachable(d.node(pod.NodeName)) {
+			t.refuse("its node is unreachable, so it cannot end, and its StatefulSet replaces it only then")
 		}
 		var nodes []int
 		if len(t.problems) == 0 {

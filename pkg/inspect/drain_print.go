@@ -39,7 +39,7 @@ func (r *DrainReport) Print(w io.Writer) error {
 	}
 	printShortened(p, []string{"POD", "COULD GO TO"}, rows, r.all)
 	if len(r.Ignored) > 0 {
-		p.Line(0, text.Faint, "Not counted: "+text.Count(len(r.Ignored), "pod")+" of DaemonSets, static, finished, or ending with a runner.")
+		p.Line(0, text.Faint, "Not counted: "+text.Count(len(r.Ignored), "pod")+" of DaemonSets, static, finished, being deleted, or ending with a runner.")
 	}
 	if len(r.Unmanaged) > 0 {
 		p.Line(0, text.Yellow, "No controller would create these again: "+text.Some(r.Unmanaged)+".")

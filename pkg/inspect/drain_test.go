@@ -8,6 +8,7 @@ import (
 
 func TestDrainCheck(t *testing.T) {
 	nodes := scene{ssdClass, nodeWith("a", 0), nodeWith("a2", 50), nodeWith("b", 30)}
+	const deleted, ofASet = `deletionTimestamp: "2020-01-01T00:00:00Z"`, "ownerReferences: [{kind: StatefulSet, controller: true}]"
 	on := func(p podOf) string {
 		p.on = "a"
 		return p.String()
@@ -24,7 +25,14 @@ func TestDrainCheck(t *testing.T) {
 			on(podOf{name: "ds", cpu: "9", metadata: "ownerReferences: [{kind: DaemonSet}]"}), on(podOf{name: "done", cpu: "9", status: "phase: Failed"}),
 			on(podOf{name: "static", cpu: "9", metadata: "annotations: {kubernetes.io/config.mirror: x}"}),
 		}, nil, "Not counted: 3 pods"},
-		"an ephemeral volume": {scene{boundOn("db-tmp", "ssd", "host", "a"), on(podOf{ephemeral: 40})}, nil, "default/db a2"},
+		"a pod that has been replaced already":   {scene{on(podOf{cpu: "9", metadata: deleted + ", ownerReferences: [{kind: ReplicaSet}]"})}, nil, "Not counted: 1 pod"},
+		"one that is replaced once it has ended": {scene{on(podOf{cpu: "9", metadata: deleted + ", " + ofASet})}, []string{"db"}, "not enough CPU"},
+		"one that cannot end": {
+			scene{nodeWith("a", 0, "taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]"), on(podOf{metadata: ofASet}), on(podOf{name: "web"})},
+			[]string{"db"}, "its node is unreachable",
+		},
+		"an owner that is no controller": {scene{on(podOf{metadata: "ownerReferences: [{kind: ConfigMap}]"})}, nil, "No controller would create these again: default/db"},
+		"an ephemeral volume":            {scene{boundOn("db-tmp", "ssd", "host", "a"), on(podOf{ephemeral: 40})}, nil, "default/db a2"},
 		"disk for two of three": {
 			scene{on(podOf{name: "p1", ephemeral: 30}), on(podOf{name: "p2", ephemeral: 30}), on(podOf{name: "p3", ephemeral: 30})}, []string{"p3"}, "no node has the disk",
 		},
@@ -70,12 +78,19 @@ func TestDrainCheckOfSeveralNodesWithBudgets(t *testing.T) {
 		stuck, blocked int
 		words          []string
 	}{
-		"no budget was read":        {words: []string{"Not checked: PodDisruptionBudgets"}},
-		"room for one of the two":   {scene{replica("web1", "a1", "3", ""), replica("web2", "a2", "3", "")}, 1, 0, []string{"Draining a1, a2 would leave 1 of 2"}},
-		"one at a time":             {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, []string{"have room for the 2 pods"}},
-		"none may go":               {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, []string{"default/b allows no disruption: default/web1, default/web2"}},
-		"the status goes first":     {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, []string{"no disruption"}},
-		"the first never returns":   {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, []string{"allows 1 disruption, which pods that would not come back (default/web1) could use up", "- Add replicas, or loosen default/b."}},
+		"no budget was read":       {words: []string{"Not checked: PodDisruptionBudgets"}},
+		"room for one of the two":  {scene{replica("web1", "a1", "3", ""), replica("web2", "a2", "3", "")}, 1, 0, []string{"Draining a1, a2 would leave 1 of 2"}},
+		"one at a time":            {scene{budget("b", "maxUnavailable: 1", "")}, 0, 0, []string{"have room for the 2 pods"}},
+		"none may go":              {scene{budget("b", "minAvailable: 100%", "")}, 0, 1, []string{"default/b allows no disruption: default/web1, default/web2"}},
+		"the status goes first":    {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, []string{"no disruption"}},
+		"the first never returns":  {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, []string{"allows 1 disruption, which pods that would not come back (default/web1) could use up", "- Loosen default/b."}},
+		"more replicas would help": {scene{budget("b", "minAvailable: 2", "")}, 0, 1, []string{"- Loosen default/b, or add replicas."}},
+		"none would":               {scene{budget("b", "maxUnavailable: 0", "")}, 0, 1, []string{"- Loosen default/b."}},
+		"waiting would":            {scene{budget("b", "maxUnavailable: 1", ""), replica("web3", "b", "0", unready)}, 0, 1, []string{"- Loosen default/b. Or wait until more"}},
+		"no pod has a controller": {
+			scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, currentHealthy: 2"), podOf{name: "web1", on: "a1"}.String(), podOf{name: "web2", on: "a2"}.String()},
+			0, 1, []string{"- Give default/b a whole number"},
+		},
 		"two budgets":               {scene{budget("b", "maxUnavailable: 2", ""), budget("c", "maxUnavailable: 2", "")}, 0, 2, []string{"shares pods"}},
 		"pods that never ran":       {scene{budget("b", "minAvailable: 2", ""), replica("web1", "a1", "1", "phase: Pending"), replica("web2", "a2", "1", "phase: Pending")}, 0, 0, nil},
 		"unhealthy pods may go":     {scene{budget("b", "minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow", ""), replica("web1", "a1", "1", unready), replica("web2", "a2", "1", unready)}, 0, 0, nil},

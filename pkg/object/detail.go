@@ -127,6 +127,9 @@ func (l Labels) Get(key string) string {
 // Details is zero for a pod that came without any, as in a request.
 func (p *Pod) Details() PodDetail { return ptr.Deref(p.Detail, PodDetail{}) }
 
+// workloads own pods only as their controllers, though a dump that is written by hand may not say so.
+var workloads = []Kind{"DaemonSet", "Job", "ReplicaSet", "ReplicationController", KindStatefulSet, KindNode}
+
 func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 	d := PodDetail{
 		Created: timeOf(w.Metadata.CreationTimestamp), Deleting: w.Metadata.DeletionTimestamp != "",
@@ -138,7 +141,7 @@ func (w *wirePod) detail(requests corev1.ResourceList) *PodDetail {
 	}
 	slices.SortFunc(d.Labels, func(a, b Label) int { return cmp.Compare(a.Key, b.Key) })
 	for _, owner := range w.Metadata.OwnerReferences {
-		if owner.Controller || d.Controller == "" {
+		if owner.Controller || d.Controller == "" && slices.Contains(workloads, owner.Kind) {
 			d.Controller = Kind(intern(string(owner.Kind)))
 		}
 	}
