@@ -182,6 +182,9 @@ func (t *trial) readUnbound(claim *object.Claim, name string) error {
 			"Create the claim again with a storageClassName, mark a StorageClass as the default, or create a PersistentVolume that matches it.")
 	case class == nil:
 		t.refuseUnknownClass(name, disk.StorageClass)
+	case !class.WaitForFirstConsumer && t.known.Claims[claim.Key] == nil && !t.view.IsLocal(class):
+		t.skipLimits(claim)
+		t.skip("that new volumes of StorageClass " + class.Name + ", which binds at once, can be made, and used from the nodes")
 	case !class.WaitForFirstConsumer:
 		steps := []string{waitForConsumer(class)}
 		if t.known.Claims[claim.Key] != nil {

@@ -77,6 +77,9 @@ func (c *Cluster) FitLike(name string, all bool) (*FitReport, error) {
 		if err != nil {
 			return nil, err
 		}
+		if set.Pod.NodeName != "" {
+			return nil, fmt.Errorf("the template of StatefulSet %s has a nodeName, so no scheduler places its pods", set)
+		}
 		pod := s.imagine(set.Pod)
 		pod.Volumes = append(pod.Volumes, set.Claims...)
 		report, err := s.fit(pod, set.Key, "of StatefulSet "+set.String(), all)

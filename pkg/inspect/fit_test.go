@@ -85,3 +85,26 @@ func TestFitGivesARangeWhereTheOrderMatters(t *testing.T) {
 	}
 	expectWords(t, r, "room for 1 to 5 more pods", "which nodes kube-scheduler picks first")
 }
+
+// Such a claim gets its volume as soon as it is created, and then its pod is scheduled.
+func TestNewClaimOfNetworkStorageMayBindAtOnce(t *testing.T) {
+	c := scene{
+		`{kind: StorageClass, metadata: {name: ssd}, provisioner: rbd.csi.ceph.com, volumeBindingMode: Immediate}`,
+		`{kind: CSIDriver, metadata: {name: rbd.csi.ceph.com}, spec: {storageCapacity: true}}`,
+		nodeWith("a", 0), nodeWith("b", 0), setOf("2", "", 10), podOf{name: "web", on: "a", ephemeral: 1}.String(),
+	}.open(t, Options{})
+	counted, fitErr := c.FitLike("sts/db", false)
+	drained, drainErr := c.DrainCheck("a", false)
+	if fitErr != nil || drainErr != nil {
+		t.Fatal(fitErr, drainErr)
+	}
+	expectWords(t, counted, "room for 4 more pods", "binds at once")
+	expectWords(t, drained, "default/web b", "binds at once")
+}
+
+func TestFitCountsNoReplicasThatSkipTheScheduler(t *testing.T) {
+	_, err := scene{ssdClass, nodeWith("a", 100), setOf("1", "nodeName: a")}.open(t, Options{}).FitLike("sts/db", false)
+	if err == nil || !strings.Contains(err.Error(), "nodeName") {
+		t.Error("got", err)
+	}
+}

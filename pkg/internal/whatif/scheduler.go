@@ -182,7 +182,7 @@ func (v *View) supplyOf(class *object.StorageClass) *supply {
 	}
 	s = &supply{allowed: filters.Selecting(class.Topologies.Selector())}
 	v.scheduler.supplies[class.Name] = s
-	if !v.Known.TracksCapacity(class) {
+	if !v.Known.TracksCapacity(class) || !class.WaitForFirstConsumer {
 		return s
 	}
 	s.largest = map[int]uint64{}
