@@ -10,7 +10,9 @@ import (
 
 	"github.com/berth/berth/internal/lists"
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/filters"
+	"github.com/berth/berth/pkg/internal/kube"
 	"github.com/berth/berth/pkg/internal/state"
 	"github.com/berth/berth/pkg/object"
 	"github.com/berth/berth/pkg/placement"
@@ -54,12 +56,7 @@ func (t *trial) remedy(c cause, node string) string {
 	case filters.Cordon:
 		return "Uncordon the node once it is fit for use: kubectl uncordon " + node
 	case filters.Taint:
-		if c.isDown() {
-			return bringBack(node)
-		} else if strings.HasPrefix(c.subject, "node.kubernetes.io/") {
-			return "Kubernetes sets " + c.subject + " while a node is unwell. Clear that condition: kubectl describe node " + node
-		}
-		return "Give the pod a toleration for " + c.subject + ", or clear that taint from " + node + "."
+		return taintRemedy(c.subject, node)
 	case filters.NodeSelector, filters.NodeAffinity:
 		return "Widen the pod's nodeSelector or node affinity, or give " + node + " the labels that they ask for."
 	case filters.HostPort:
@@ -77,10 +74,7 @@ func (t *trial) remedy(c cause, node string) string {
 	case filters.VolumeZone:
 		return "Add a node in the volume's zone: kubectl get pv " + c.subject + " --show-labels"
 	case filters.Resource:
-		if c.Detail == "" {
-			return "Move other pods off " + node + ", or raise its kubelet's maxPods."
-		}
-		return "Lower the pod's requests, or move other pods off " + node + ": " + c.Detail + "."
+		return t.resourceRemedy(c, node)
 	case filters.Topology:
 		return "Use a StorageClass whose allowedTopologies include " + node + ", or add a node within those of " + c.subject + "."
 	case filters.NoVolume:
@@ -94,6 +88,34 @@ func (t *trial) remedy(c cause, node string) string {
 	default:
 		return "Free or add disk on a node such as " + node + ", or create the claim again with a smaller size."
 	}
+}
+
+func taintRemedy(taint, node string) string {
+	switch key := taint[:strings.IndexAny(taint+":", "=:")]; {
+	case isDown(key):
+		return bringBack(node)
+	case key == corev1.TaintNodeOutOfService:
+		return "Bring node " + node + " back. Remove its taint " + key + " only once it has recovered."
+	case key == "ToBeDeletedByClusterAutoscaler" || key == "karpenter.sh/disrupted":
+		return "The autoscaler is removing " + node + ", so make room on another node, or add one."
+	case strings.HasPrefix(key, "node.kubernetes.io/"):
+		return "Kubernetes sets " + taint + " while a node is unwell. Clear that condition: kubectl describe node " + node
+	}
+	return "Give the pod a toleration for " + taint + ", or clear that taint from " + node + "."
+}
+
+func (t *trial) resourceRemedy(c cause, node string) string {
+	switch name := corev1.ResourceName(c.subject); {
+	case name == corev1.ResourcePods:
+		return "Move other pods off " + node + ", or raise its kubelet's maxPods."
+	case amounts.IsListed(t.node(node).Object, name):
+		return "Lower the pod's requests, or move other pods off " + node + ": " + c.Detail + "."
+	}
+	remedy := "Node " + node + " has no " + c.subject + " at all. Set that up there, or add a node that has it."
+	if strings.Contains(c.subject, "/") && t.Connection == nil && t.lacks(kube.KindDeviceClass) {
+		remedy += " If DRA serves it, add the DeviceClasses to the dump: " + t.fetchCommand(kube.KindDeviceClass)
+	}
+	return remedy
 }
 
 func diskRemedy(disk *engine.Rejection, node string) string {
