@@ -106,6 +106,8 @@ type wirePod struct {
 		Conditions     []wireCondition       `json:"conditions,omitempty"`
 		Containers     []wireContainerStatus `json:"containerStatuses,omitempty"`
 		InitContainers []wireContainerStatus `json:"initContainerStatuses,omitempty"`
+		Allocated      wireResources         `json:"allocatedResources,omitempty"`
+		Resources      *wireRequirements     `json:"resources,omitempty"`
 	} `json:"status,omitzero"`
 }
 

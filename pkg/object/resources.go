@@ -63,7 +63,7 @@ func amountOf(q resource.Quantity, scale resource.Scale) int64 {
 // RequestsOf is all that a pod takes of a node, as kube-scheduler computes it: with
 // init and sidecar containers, pod-level resources, overhead and a resize in progress.
 func RequestsOf(pod *corev1.Pod) corev1.ResourceList {
-	return helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true})
+	return helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
 }
 
 // wireResources is a ResourceList whose quantities are still text.
@@ -151,6 +151,10 @@ func (w *wirePod) requests() corev1.ResourceList {
 		return spec.Overhead
 	}
 	status := corev1.PodStatus{ContainerStatuses: statuses(w.Status.Containers), InitContainerStatuses: statuses(w.Status.InitContainers)}
+	if spec.Resources != nil && w.Status.Resources != nil {
+		status.AllocatedResources = w.Status.Allocated.list()
+		status.Resources = &corev1.ResourceRequirements{Requests: w.Status.Resources.Requests.list()}
+	}
 	for _, c := range w.Status.Conditions {
 		if c.Type == string(corev1.PodResizePending) && status.Conditions == nil {
 			status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: c.Reason}}
