@@ -83,7 +83,7 @@ func (d *drain) checkBudget(budget *policyv1.PodDisruptionBudget, pods []*object
 	// Any other budget is worked out from the number of replicas that the pods' controllers want.
 	isFixed := budget.Spec.MinAvailable != nil && budget.Spec.MinAvailable.Type == intstr.Int
 	loosen, makeFixed := "Loosen "+name+".", "Give "+name+" a whole number as minAvailable, in place of maxUnavailable or a percentage."
-	if isFixed {
+	if least := budget.Spec.MinAvailable; least != nil && least.StrVal != "100%" {
 		loosen = "Loosen " + name + ", or add replicas."
 	}
 	switch allowed := int(status.DisruptionsAllowed); {

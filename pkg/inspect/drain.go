@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/pkg/internal/state"
@@ -150,8 +151,8 @@ func (d *drain) evict() (evicted, leaving []*object.Pod) {
 			d.view.Evict(pod, node.ID)
 			evicted = append(evicted, pod)
 		}
-		// A ReplicaSet replaces a pod as soon as that is being deleted.
-		replaced := pod.Details().Deleting && (controller == "ReplicaSet" || controller == "")
+		// A ReplicaSet replaces a pod as soon as that is being deleted. But the pod's claims may still tie the new one to the node.
+		replaced := pod.Details().Deleting && state.ClaimsOf(pod) == nil && slices.Contains([]object.Kind{"ReplicaSet", "ReplicationController", ""}, controller)
 		// A job ends with a runner that is moved together with room for it.
 		runner := d.known.Placed[object.Key{Namespace: pod.Namespace, Name: pod.Runner}]
 		if stays || replaced || runner.Keeps() && d.drains(d.node(runner.Node)) {
@@ -174,8 +175,9 @@ func (d *drain) hardestFirst(leaving []*object.Pod) (queue []move, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if pod.Details().Controller == object.KindStatefulSet && isUnreachable(d.node(pod.NodeName)) {
-			t.refuse("its node is unreachable, so it cannot end, and its StatefulSet replaces it only then")
+		node := d.node(pod.NodeName)
+		if pod.Details().Controller == object.KindStatefulSet && isUnreachable(node) && !hasTaint(node, corev1.TaintNodeOutOfService) {
+			t.refuse("its node is unreachable, so its StatefulSet replaces it only once that node is back, or is off and tainted " + corev1.TaintNodeOutOfService)
 		}
 		var nodes []int
 		if len(t.problems) == 0 {
@@ -230,7 +232,10 @@ func (d *drain) whyStuck(t *trial) stuckPod {
 		}
 	}
 	if stuck.Reason != "" {
-		stuck.startsAfresh = stuck.Claims != nil && t.ifItHelps(t.localClaims()) != nil
+		for _, problem := range t.problems {
+			stuck.Reason += "; " + problem.Cause
+		}
+		stuck.startsAfresh = stuck.Claims != nil && t.problems == nil && t.ifItHelps(t.localClaims()) != nil
 		return stuck
 	}
 	var verdicts []nodeVerdict

@@ -31,6 +31,12 @@ func TestDrainCheck(t *testing.T) {
 			scene{nodeWith("a", 0, "taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]"), on(podOf{metadata: ofASet}), on(podOf{name: "web"})},
 			[]string{"db"}, "its node is unreachable",
 		},
+		"unless the node is out of service": {
+			scene{nodeWith("a", 0, "taints: [{key: node.kubernetes.io/unreachable}, {key: node.kubernetes.io/out-of-service}]"), on(podOf{metadata: ofASet})}, nil, "default/db a2",
+		},
+		"one whose volume its replacement needs": {
+			scene{boundOn("data", "ssd", "host", "a"), dbPod(podOf{on: "a", metadata: deleted + ", ownerReferences: [{kind: ReplicaSet}]"})}, []string{"db"}, "has its volume on a",
+		},
 		"an owner that is no controller": {scene{on(podOf{metadata: "ownerReferences: [{kind: ConfigMap}]"})}, nil, "No controller would create these again: default/db"},
 		"an ephemeral volume":            {scene{boundOn("db-tmp", "ssd", "host", "a"), on(podOf{ephemeral: 40})}, nil, "default/db a2"},
 		"disk for two of three": {
@@ -85,6 +91,7 @@ func TestDrainCheckOfSeveralNodesWithBudgets(t *testing.T) {
 		"the status goes first":    {scene{budget("b", "maxUnavailable: 1", "observedGeneration: 1, desiredHealthy: 2, currentHealthy: 2")}, 0, 1, []string{"no disruption"}},
 		"the first never returns":  {scene{budget("b", "maxUnavailable: 1", ""), replica("web1", "a1", "5", "")}, 1, 1, []string{"allows 1 disruption, which pods that would not come back (default/web1) could use up", "- Loosen default/b."}},
 		"more replicas would help": {scene{budget("b", "minAvailable: 2", "")}, 0, 1, []string{"- Loosen default/b, or add replicas."}},
+		"also for a share":         {scene{budget("b", "minAvailable: 60%", "")}, 0, 1, []string{"- Loosen default/b, or add replicas."}},
 		"none would":               {scene{budget("b", "maxUnavailable: 0", "")}, 0, 1, []string{"- Loosen default/b."}},
 		"waiting would":            {scene{budget("b", "maxUnavailable: 1", ""), replica("web3", "b", "0", unready)}, 0, 1, []string{"- Loosen default/b. Or wait until more"}},
 		"no pod has a controller": {

@@ -72,7 +72,7 @@ func (t *trial) listUnchecked() {
 		t.skip("resource claims")
 	}
 	for _, amount := range t.pod.Details().Other {
-		if t.view.IsServedByDRA(amount.Name) {
+		if slices.ContainsFunc(t.nodes, func(node *state.Node) bool { return t.view.IsServedByDRA(node, amount.Name) }) {
 			t.skip("whether a DeviceClass has a device free for " + string(amount.Name) + ", on the nodes that do not list it as allocatable")
 		}
 	}
@@ -126,9 +126,10 @@ func (t *trial) check(node *state.Node) (causes []cause) {
 	return causes
 }
 
-func isUnreachable(node *state.Node) bool {
-	return node != nil && node.Object != nil &&
-		slices.ContainsFunc(node.Object.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable })
+func isUnreachable(node *state.Node) bool { return hasTaint(node, corev1.TaintNodeUnreachable) }
+
+func hasTaint(node *state.Node, key string) bool {
+	return node != nil && node.Object != nil && slices.ContainsFunc(node.Object.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
 }
 
 // ask is what the extender would answer, were it offered the nodes that kube-scheduler passes.

@@ -51,9 +51,9 @@ func (v *View) AddDeviceClasses(classes []*resourcev1.DeviceClass) {
 	}
 }
 
-// IsServedByDRA reports whether a DeviceClass stands for the resource.
-func (v *View) IsServedByDRA(name corev1.ResourceName) bool {
-	return v.scheduler != nil && slices.Contains(v.scheduler.devices, name)
+// IsServedByDRA reports whether a DeviceClass stands for the resource on the node.
+func (v *View) IsServedByDRA(node *state.Node, name corev1.ResourceName) bool {
+	return v.scheduler != nil && slices.Contains(v.scheduler.devices, name) && !amounts.IsListed(node.Object, name)
 }
 
 // Observe shows the filters a pod that is on the node, or that kube-scheduler is about to bind there.
@@ -122,7 +122,7 @@ func (v *View) crowdingWithNominees(d *Demand, id int) []filters.Failure {
 
 func (v *View) free(id int, name corev1.ResourceName) (free int64, known bool) {
 	node := v.Nodes.At(id)
-	if v.IsServedByDRA(name) && !amounts.IsListed(node.Object, name) {
+	if v.IsServedByDRA(node, name) {
 		return 0, false
 	}
 	free, known = v.unrequested(node, name)
