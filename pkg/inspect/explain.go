@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
+	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -122,7 +123,7 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	if !r.blocked && r.passing() == 0 {
 		diagnosis := t.diagnose(r.Nodes)
 		diagnosis.lost = t.hopeless(r.Nodes)
-		if pod.NominatedNode != "" {
+		if t.awaitsVictims() {
 			wait := "kube-scheduler has nominated the pod to " + pod.NominatedNode + ". First wait for the pods that it has evicted there to end."
 			diagnosis.Remedy = slices.Insert(diagnosis.Remedy, 0, wait)
 		}
@@ -152,10 +153,21 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	return r, nil
 }
 
+// awaitsVictims reports whether a pod of lower priority is still ending on the node to which this one is nominated.
+func (t *trial) awaitsVictims() bool {
+	for _, other := range t.pods {
+		if other.NodeName != "" && other.NodeName == t.pod.NominatedNode && other.Priority < t.pod.Priority && other.Details().Deleting {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *trial) skipPreemption(verdicts []nodeVerdict) {
-	crowded := map[string]bool{}
+	crowded, requests := map[string]bool{}, amounts.Requests(t.pod)
 	for _, v := range verdicts {
-		crowded[v.Node] = onlyRules(v.Causes, filters.Resource, filters.AntiAffinity, filters.HostPort, filters.Spread, filters.SinglePod, filters.VolumeLimit)
+		crowded[v.Node] = amounts.Holds(t.node(v.Node).Object, requests) &&
+			onlyRules(v.Causes, filters.Resource, filters.AntiAffinity, filters.HostPort, filters.Spread, filters.SinglePod, filters.VolumeLimit)
 	}
 	for _, other := range t.pods {
 		if other.Priority < t.pod.Priority && !other.Finished && crowded[other.NodeName] {

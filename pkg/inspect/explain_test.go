@@ -71,7 +71,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		},
 		"cordon":                {scene{nodeWith("a", 100, "unschedulable: true")}, "a, the only node with disk for it, is ruled out (cordoned)", "kubectl uncordon a"},
 		"taint":                 {scene{nodeWith("a", 100, "taints: [{key: gpu, effect: NoExecute}]")}, "taint gpu:NoExecute", "toleration"},
-		"a node on its way out": {scene{nodeWith("a", 100, "taints: [{key: ToBeDeletedByClusterAutoscaler, value: '1', effect: NoSchedule}]")}, "taint ToBe", "autoscaler is removing"},
+		"a node on its way out": {scene{nodeWith("a", 100, "taints: [{key: ToBeDeletedByClusterAutoscaler, value: '1', effect: NoSchedule}]")}, "taint ToBe", "with any local volumes"},
 		"out of service":        {scene{nodeWith("a", 100, "taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]")}, "out-of-service", "Bring node a back"},
 		"selector":              {scene{dbPod(podOf{spec: "nodeSelector: {zone: b}"})}, "nodeSelector", "Widen"},
 		"topologies":            {scene{strings.TrimSuffix(ssdClass, "}") + ", allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [b]}]}]}"}, "allowedTopologies", "include a"},
@@ -83,8 +83,12 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"a device":                   {scene{dbPod(podOf{spec: "overhead: {example.com/gpu: 1}"})}, "not enough example.com/gpu", "kubectl get deviceclasses"},
 		"a device of no DeviceClass": {scene{gpuClass, dbPod(podOf{spec: "overhead: {example.com/fpga: 1}"})}, "not enough example.com/fpga", "a has no example.com/fpga at all"},
 		"a device plugin goes before DRA": {
-			scene{gpuClass, strings.Replace(nodeWith("a", 100), "pods: 10", "pods: 10, example.com/gpu: 1", 1), dbPod(podOf{spec: "overhead: {example.com/gpu: 2}"})},
+			scene{gpuClass, withGPU(nodeWith("a", 100)), dbPod(podOf{spec: "overhead: {example.com/gpu: 2}"})},
 			"not enough example.com/gpu", "Lower",
+		},
+		"a device that one node has": {
+			scene{withGPU(nodeWith("b", 100)), podOf{name: "web", on: "b", spec: "overhead: {example.com/gpu: 1}"}.String(), dbPod(podOf{spec: "overhead: {example.com/gpu: 1}"})},
+			"not enough example.com/gpu", "move other pods off b",
 		},
 		"own anti-affinity":       {scene{podOf{name: "web", on: "a"}.String(), dbPod(podOf{spec: apartFrom("we", "host")})}, "anti-affinity on host", "default/web"},
 		"another's anti-affinity": {scene{nodeWith("a2", 0), podOf{name: "web", on: "a2", spec: apartFrom("db", "zone")}.String()}, "anti-affinity on zone", "default/web"},

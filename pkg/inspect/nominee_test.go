@@ -8,6 +8,7 @@ func nominee(name, node, cpu, spec string) string {
 
 // kube-scheduler judges a node with the pods that are nominated to it and no less important, and then again without them.
 func TestNomineesCountOnlyAgainstTheirOwnNode(t *testing.T) {
+	preemptor := dbPod(podOf{cpu: "1", spec: "priority: 1", status: "nominatedNodeName: a"})
 	for name, c := range map[string]struct {
 		scene  scene
 		starts bool
@@ -22,9 +23,10 @@ func TestNomineesCountOnlyAgainstTheirOwnNode(t *testing.T) {
 			scene{podOf{name: "db0", on: "a"}.String(), nominee("db1", "b", "0", ""), dbPod(podOf{spec: spreadOver("zone")})}, false, "topology spread",
 		},
 		"the pod's own victims are ending": {
-			scene{podOf{name: "web", on: "a", cpu: "4"}.String(), dbPod(podOf{cpu: "1", spec: "priority: 1", status: "nominatedNodeName: a"})},
+			scene{podOf{name: "web", on: "a", cpu: "4", metadata: `deletionTimestamp: "2020-01-01T00:00:00Z"`}.String(), preemptor},
 			false, "What to do: - kube-scheduler has nominated the pod to a",
 		},
+		"it has no victims": {scene{nodeWith("a", 100, "unschedulable: true"), preemptor}, false, "What to do: - Uncordon"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := explainDB(t, c.scene)
@@ -55,4 +57,10 @@ func TestFitAndDrainCheckNamePreemptionAsNotChecked(t *testing.T) {
 	}
 	expectWords(t, drained, "nowhere to start", "by preempting")
 	expectWords(t, counted, "no room", "by preempting")
+}
+
+func TestPreemptionIsNotNamedWhereAnEmptyNodeIsTooSmall(t *testing.T) {
+	if r := explainDB(t, scene{podOf{name: "web", on: "a", cpu: "1"}.String(), dbPod(podOf{cpu: "8", spec: "priority: 1"})}); len(r.NotChecked) > 0 {
+		t.Error(r.NotChecked)
+	}
 }

@@ -24,7 +24,8 @@ func (t *trial) remedies(verdicts []nodeVerdict) (steps []string) {
 	seen := map[string]bool{}
 	for _, v := range verdicts {
 		for _, c := range v.Causes {
-			kind := fmt.Sprint(c.Rule, c.isDown())
+			isListed := c.Rule == filters.Resource && amounts.IsListed(t.node(v.Node).Object, corev1.ResourceName(c.subject))
+			kind := fmt.Sprint(c.Rule, c.isDown(), isListed)
 			if c.rejection != nil {
 				kind = string(c.rejection.Reason)
 			}
@@ -97,7 +98,7 @@ func taintRemedy(taint, node string) string {
 	case key == corev1.TaintNodeOutOfService:
 		return "Bring node " + node + " back. Remove its taint " + key + " only once it has recovered."
 	case key == "ToBeDeletedByClusterAutoscaler" || key == "karpenter.sh/disrupted":
-		return "The autoscaler is removing " + node + ", so make room on another node, or add one."
+		return "The autoscaler is removing " + node + ", with any local volumes on it. Stop that if you need their data, or else make room on another node."
 	case strings.HasPrefix(key, "node.kubernetes.io/"):
 		return "Kubernetes sets " + taint + " while a node is unwell. Clear that condition: kubectl describe node " + node
 	}
@@ -111,7 +112,7 @@ func (t *trial) resourceRemedy(c cause, node string) string {
 	case amounts.IsListed(t.node(node).Object, name):
 		return "Lower the pod's requests, or move other pods off " + node + ": " + c.Detail + "."
 	}
-	remedy := "Node " + node + " has no " + c.subject + " at all. Set that up there, or add a node that has it."
+	remedy := "Node " + node + " has no " + c.subject + " at all. Set that up there, or on another node that the pod can use."
 	if strings.Contains(c.subject, "/") && t.Connection == nil && t.lacks(kube.KindDeviceClass) {
 		remedy += " If DRA serves it, add the DeviceClasses to the dump: " + t.fetchCommand(kube.KindDeviceClass)
 	}

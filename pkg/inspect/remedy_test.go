@@ -144,7 +144,11 @@ func TestDrainCheckOffersDataUpOnlyIfThePodWouldThenStart(t *testing.T) {
 		"it would":              {nil, true},
 		"it needs that node":    {scene{dbPod(podOf{on: "a", spec: "nodeSelector: {host: a}"})}, false},
 		"no other has the disk": {scene{nodeWith("b", 5)}, false},
-		"another pod uses it":   {scene{dbPod(podOf{name: "reader", on: "a"})}, false},
+		"it cannot end": {
+			scene{nodeWith("a", 100, "taints: [{key: node.kubernetes.io/unreachable}]"), dbPod(podOf{on: "a", metadata: "ownerReferences: [{kind: StatefulSet}]"})}, false,
+		},
+		"every node lists its device": {scene{gpuClass, withGPU(nodeWith("a", 100)), withGPU(nodeWith("b", 100)), dbPod(podOf{on: "a", spec: "overhead: {example.com/gpu: 1}"})}, true},
+		"another pod uses it":         {scene{dbPod(podOf{name: "reader", on: "a"})}, false},
 	} {
 		r, err := slices.Concat(s, c.scene).open(t, Options{}).DrainCheck("a", false)
 		if err != nil {

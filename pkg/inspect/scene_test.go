@@ -65,6 +65,10 @@ func nodeWith(name string, gib int, spec ...string) string {
   spec: {%s}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 10}}}`, name, gib, fields(spec))
 }
 
+func withGPU(node string) string {
+	return strings.Replace(node, "pods: 10", "pods: 10, example.com/gpu: 1", 1)
+}
+
 func claimOf(name, class string, gib int, metadata ...string) string {
 	return fmt.Sprintf(`{kind: PersistentVolumeClaim, metadata: {name: %s, %s}, spec: %s}`, name, fields(metadata), claimSpec(class, gib))
 }

@@ -52,6 +52,14 @@ func Allocatable(node *object.Node, name corev1.ResourceName) (amount int64, kno
 	return amount, amount > 0 || node.Detail != nil
 }
 
+// Holds reports whether a node, when it is empty, has so much of each resource, as far as it says.
+func Holds(node *object.Node, requests List) bool {
+	return !slices.ContainsFunc(requests, func(amount object.Amount) bool {
+		has, known := Allocatable(node, amount.Name)
+		return known && has < amount.Value
+	})
+}
+
 // IsListed is false for a resource of which the node states none. A pod may get it there all the same, from DRA or another extender.
 func IsListed(node *object.Node, name corev1.ResourceName) bool {
 	amount, _ := Allocatable(node, name)

@@ -67,7 +67,7 @@ func (r *round) keepStanding(bins []*bin, wanted []standing) []standing {
 				continue
 			}
 			isCurrent = true
-			serves := holds(b.node, old.requests) && slices.ContainsFunc(b.pods, func(m *member) bool { return m.requests().Beyond(old.requests) == nil })
+			serves := amounts.Holds(b.node, old.requests) && slices.ContainsFunc(b.pods, func(m *member) bool { return m.requests().Beyond(old.requests) == nil })
 			if serves && !served[i] && (best < 0 || old.Requests == wanted[i].Requests) {
 				best = i
 			}

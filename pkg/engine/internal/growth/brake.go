@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/state"
 )
 
@@ -54,7 +55,7 @@ func (p *Planner) Adopt(now time.Time, brakes []Brake) {
 }
 
 func (q *request) mayBeAnswered(node *state.Node) bool {
-	return slices.ContainsFunc(q.asks, func(s standing) bool { return holds(node.Object, s.requests) && meeting(s.Match)(node.Object) })
+	return slices.ContainsFunc(q.asks, func(s standing) bool { return amounts.Holds(node.Object, s.requests) && meeting(s.Match)(node.Object) })
 }
 
 // noteAsked follows a placeholder for the pod, which the given nodes match.
@@ -73,7 +74,7 @@ func (r *round) noteAsked(m *member, ask standing, nodes []*state.Node) {
 	q.asks = append(q.asks, ask)
 	for _, node := range nodes {
 		// An earlier owner may have asked for a node that is older than our own request.
-		if r.isNew(node, m.Patience) && holds(node.Object, ask.requests) && (!r.publishes(node, m) || node.Object.Created.After(q.since)) {
+		if r.isNew(node, m.Patience) && amounts.Holds(node.Object, ask.requests) && (!r.publishes(node, m) || node.Object.Created.After(q.since)) {
 			q.nodes[node.Name], q.answered = true, true
 		}
 	}

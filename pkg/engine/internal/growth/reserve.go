@@ -28,7 +28,7 @@ func ReservedForOthers(now time.Time, view *whatif.View, pods []Pod) (nodes []st
 	}
 	for id, ends := range reserved {
 		// kube-scheduler can pass a node that does not list all the pod's resources. No other node would be added for that pod.
-		if id == own || r.hasRoom(asking, id) || !holds(r.nodes[id].Object, amounts.Requests(asking.Pod)) {
+		if id == own || r.hasRoom(asking, id) || !amounts.Holds(r.nodes[id].Object, amounts.Requests(asking.Pod)) {
 			continue
 		}
 		nodes = append(nodes, r.nodes[id].Name)

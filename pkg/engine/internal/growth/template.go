@@ -42,7 +42,7 @@ func (r *round) templatesOf(m *member) []template {
 	}
 	var candidates []template
 	for id := range s.usable.All() {
-		if node := r.nodes[id].Object; holds(node, oneOfEach) {
+		if node := r.nodes[id].Object; amounts.Holds(node, oneOfEach) {
 			candidates = append(candidates, template{node: node, like: id})
 		}
 	}
@@ -158,12 +158,4 @@ func (t template) enlargedFor(m *member) template {
 		}
 	}
 	return t
-}
-
-// holds reports whether a node, when it is empty, has so much of each resource, as far as it says.
-func holds(node *object.Node, requests amounts.List) bool {
-	return !slices.ContainsFunc(requests, func(amount object.Amount) bool {
-		has, known := amounts.Allocatable(node, amount.Name)
-		return known && has < amount.Value
-	})
 }
