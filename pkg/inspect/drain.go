@@ -70,11 +70,10 @@ func (c *Cluster) DrainCheckNodes(names []string, selector string, all bool) (*D
 	}
 	d.observe(nil)
 	evicted, leaving := d.evict()
-	moves, err := d.hardestFirst(leaving)
+	queue, err := d.hardestFirst(leaving)
 	if err != nil {
 		return nil, err
 	}
-	queue := slices.Clone(moves)
 	// A pod that has to be near another can go once that one has.
 	for waiting := 0; waiting != len(queue); {
 		waiting = len(queue)
@@ -83,11 +82,6 @@ func (c *Cluster) DrainCheckNodes(names []string, selector string, all bool) (*D
 	stuck := map[object.Key]bool{}
 	for _, m := range queue {
 		stuck[m.key], d.report.Stuck = true, append(d.report.Stuck, d.whyStuck(m.trial))
-	}
-	for _, m := range moves {
-		if len(m.nodes) > 0 {
-			d.report.NotChecked = append(d.report.NotChecked, m.unchecked...)
-		}
 	}
 	d.checkBudgets(evicted, stuck)
 
@@ -189,6 +183,9 @@ func (d *drain) hardestFirst(leaving []*object.Pod) (queue []move, _ error) {
 		for _, need := range t.demand.Needs {
 			disk[t] = max(disk[t], need.Bytes)
 		}
+		if len(nodes) > 0 {
+			d.report.NotChecked = append(d.report.NotChecked, t.unchecked...)
+		}
 		queue = append(queue, move{t, nodes})
 	}
 	slices.SortFunc(queue, func(a, b move) int {
@@ -245,7 +242,9 @@ func (d *drain) whyStuck(t *trial) stuckPod {
 			verdicts = append(verdicts, nodeVerdict{Node: node.Name, Reason: reasonOf(causes), Causes: causes})
 		}
 	}
-	t.skipPreemption(verdicts)
+	if len(t.problems) == 0 && t.mayPreempt(verdicts) {
+		d.report.NotChecked = append(d.report.NotChecked, preemptionUnchecked)
+	}
 	switch {
 	case len(t.problems) > 0:
 		stuck.Reason = t.problems[0].Cause

@@ -9,7 +9,6 @@ import (
 
 	"github.com/berth/berth/internal/text"
 	"github.com/berth/berth/pkg/engine"
-	"github.com/berth/berth/pkg/internal/amounts"
 	"github.com/berth/berth/pkg/internal/filters"
 	"github.com/berth/berth/pkg/internal/whatif"
 	"github.com/berth/berth/pkg/object"
@@ -128,7 +127,9 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 			diagnosis.Remedy = slices.Insert(diagnosis.Remedy, 0, wait)
 		}
 		t.problems = append(t.problems, diagnosis)
-		t.skipPreemption(r.Nodes)
+		if t.mayPreempt(r.Nodes) {
+			t.skip(preemptionUnchecked)
+		}
 		if slices.ContainsFunc(r.Nodes, func(v nodeVerdict) bool {
 			return onlyRules(v.Causes, append(diskRules, ruleKept, filters.NodeSelector, filters.NodeAffinity)...)
 		}) {
@@ -151,30 +152,6 @@ func (c *Cluster) Explain(name string, all bool) (*ExplainReport, error) {
 	verdict, step := t.prospect(r)
 	t.conclude(r, verdict, step)
 	return r, nil
-}
-
-// awaitsVictims reports whether a pod of lower priority is still ending on the node to which this one is nominated.
-func (t *trial) awaitsVictims() bool {
-	for _, other := range t.pods {
-		if other.NodeName != "" && other.NodeName == t.pod.NominatedNode && other.Priority < t.pod.Priority && other.Details().Deleting {
-			return true
-		}
-	}
-	return false
-}
-
-func (t *trial) skipPreemption(verdicts []nodeVerdict) {
-	crowded, requests := map[string]bool{}, amounts.Requests(t.pod)
-	for _, v := range verdicts {
-		crowded[v.Node] = amounts.Holds(t.node(v.Node).Object, requests) &&
-			onlyRules(v.Causes, filters.Resource, filters.AntiAffinity, filters.HostPort, filters.Spread, filters.SinglePod, filters.VolumeLimit)
-	}
-	for _, other := range t.pods {
-		if other.Priority < t.pod.Priority && !other.Finished && crowded[other.NodeName] {
-			t.skip("whether kube-scheduler can make room by preempting pods of lower priority")
-			break
-		}
-	}
 }
 
 // prospect is the verdict and the next step for a pod that has no problem.

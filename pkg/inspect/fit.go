@@ -162,8 +162,10 @@ func (s *snapshot) fit(pod *object.Pod, key object.Key, of string, all bool) (*F
 		verdicts = append(verdicts, nodeVerdict{Node: node.Name, Causes: slices.Clone(causes)})
 		report.Fits, report.Nodes = report.Fits+fits, append(report.Nodes, nodeFit{node.Name, fits, limitOf(causes, fits)})
 	}
-	t.skipPreemption(verdicts)
-	report.FitsAtMost, report.NotChecked = count.Most, t.unchecked
+	report.FitsAtMost = count.Most
+	if t.mayPreempt(verdicts) {
+		report.NotChecked = append(report.NotChecked, preemptionUnchecked)
+	}
 	if count.OneOrder {
 		report.NotChecked = append(report.NotChecked, "other orders in which kube-scheduler could pick the nodes, which may give another number")
 	}

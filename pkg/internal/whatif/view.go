@@ -134,6 +134,7 @@ func (v *View) Fits(d *Demand, id int) bool {
 	if v.Check(d, &Node{ID: id}, v.forecast == nil).Reason != placement.Fits {
 		return false
 	}
+	// HasResources only spares a full node the other filters, and the list of its failures.
 	return v.scheduler == nil || v.HasResources(d, id) && len(v.crowdingWithNominees(d, id)) == 0
 }
 

@@ -26,9 +26,10 @@ func ReservedForOthers(now time.Time, view *whatif.View, pods []Pod) (nodes []st
 			reserved[id] = r.nodes[id].Object.Created.Add(m.Patience)
 		}
 	}
+	requests := amounts.Requests(asking.Pod)
 	for id, ends := range reserved {
 		// kube-scheduler can pass a node that does not list all the pod's resources. No other node would be added for that pod.
-		if id == own || r.hasRoom(asking, id) || !amounts.Holds(r.nodes[id].Object, amounts.Requests(asking.Pod)) {
+		if id == own || r.hasRoom(asking, id) || !amounts.Holds(r.nodes[id].Object, requests) {
 			continue
 		}
 		nodes = append(nodes, r.nodes[id].Name)
