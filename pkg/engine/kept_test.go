@@ -32,6 +32,11 @@ func jobOf(runner, name string, cpus int64) *object.Pod {
 	return pod
 }
 
+func withDevice(pod *object.Pod) *object.Pod {
+	pod.Detail = &object.PodDetail{Other: []object.Amount{{Name: "example.com/gpu", Value: 1}}}
+	return pod
+}
+
 func on(pod *object.Pod, node string) *object.Pod {
 	next := *pod
 	next.NodeName = node
@@ -173,10 +178,6 @@ func TestResyncDropsANodeOnWhichCPUIsHeld(t *testing.T) {
 
 // DRA, or another extender, can serve an extended resource that is in no node's allocatable.
 func TestResourceThatTheNodeDoesNotListIsLeftToTheScheduler(t *testing.T) {
-	withDevice := func(pod *object.Pod) *object.Pod {
-		pod.Detail = &object.PodDetail{Other: []object.Amount{{Name: "example.com/gpu", Value: 1}}}
-		return pod
-	}
 	config, claim := defaults(), claimOf("data", "ssd", 10)
 	config.KeepPinned = time.Minute
 	db := withDevice(on(asking("db", 3), "a"))

@@ -41,9 +41,7 @@ func TestASeatYields(t *testing.T) {
 			g.put(pod)
 		},
 		"to a pod with a device that no plan can count": func(g *growing) {
-			pod := podOf("app1", "app1")
-			pod.Detail = &object.PodDetail{Other: []object.Amount{{Name: "example.com/gpu", Value: 1}}}
-			g.put(pod, withGPUs(g.known.Nodes[object.Key{Name: "x"}], 0))
+			g.put(withDevice(podOf("app1", "app1")), withGPUs(g.known.Nodes[object.Key{Name: "x"}], 0))
 		},
 		"once the node is not new":     func(g *growing) { g.pass(3 * time.Minute) },
 		"when its pod goes":            func(g *growing) { g.remove(podOf("app0")) },

@@ -8,7 +8,7 @@ import (
 
 func TestDrainCheck(t *testing.T) {
 	nodes := scene{ssdClass, nodeWith("a", 0), nodeWith("a2", 50), nodeWith("b", 30)}
-	const deleted, ofASet = `deletionTimestamp: "2020-01-01T00:00:00Z"`, "ownerReferences: [{kind: StatefulSet, controller: true}]"
+	const ofASet = "ownerReferences: [{kind: StatefulSet, controller: true}]"
 	on := func(p podOf) string {
 		p.on = "a"
 		return p.String()

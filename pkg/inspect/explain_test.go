@@ -129,7 +129,7 @@ func TestExplainNamesTheCauseAndTheRemedy(t *testing.T) {
 		"misspelt class":       {scene{lvmClass, claimOf("data", "sdd", 50)}, "StorageClass sdd, which does not exist", "Nearest by name: ssd."},
 		"no class":             {scene{claimOf("data", "", 50)}, "has no StorageClass", "storageClassName"},
 		"no claim":             {scene{dbPod(podOf{claims: []string{"typo"}})}, "default/typo does not exist", "claimName"},
-		"claim on its way out": {scene{claimOf("data", "ssd", 50, `deletionTimestamp: "2020-01-01T00:00:00Z"`)}, "being deleted", "delete pod db"},
+		"claim on its way out": {scene{claimOf("data", "ssd", 50, deleted)}, "being deleted", "delete pod db"},
 		"gated":                {scene{dbPod(podOf{spec: "schedulingGates: [{name: quota}]"})}, "gates quota", "must remove"},
 		"stuck provisioner":    {scene{claimOf("data", "ssd", 50, sentTo("a"), longAgo)}, "topolvm.io seems stuck", "describe pvc data"},
 		"berth down":           {scene{told(`Post "http://berth/predicate": connection refused`)}, "berth is down", "berth doctor"},

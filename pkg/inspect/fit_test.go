@@ -71,7 +71,7 @@ func TestFit(t *testing.T) {
 }
 
 func TestCopiesOfAPodThatIsBeingDeletedStillSpread(t *testing.T) {
-	leaving := podOf{on: "a1", ephemeral: 40, metadata: `deletionTimestamp: "2020-01-01T00:00:00Z"`, spec: spreadOver("zone")}.String()
+	leaving := podOf{on: "a1", ephemeral: 40, metadata: deleted, spec: spreadOver("zone")}.String()
 	r, err := scene{ssdClass, nodeWith("a1", 500), nodeWith("b1", 10), claimOf("db-tmp", "ssd", 40), leaving}.open(t, Options{}).FitLike("pod/db", false)
 	if err != nil || r.Fits != 1 {
 		t.Errorf("got %+v, %v", r, err)
@@ -88,16 +88,11 @@ func TestFitGivesARangeWhereTheOrderMatters(t *testing.T) {
 
 // Such a claim gets its volume as soon as it is created, and then its pod is scheduled.
 func TestNewClaimOfNetworkStorageMayBindAtOnce(t *testing.T) {
-	c := scene{
+	counted, drained := scene{
 		`{kind: StorageClass, metadata: {name: ssd}, provisioner: rbd.csi.ceph.com, volumeBindingMode: Immediate}`,
 		`{kind: CSIDriver, metadata: {name: rbd.csi.ceph.com}, spec: {storageCapacity: true}}`,
 		nodeWith("a", 0), nodeWith("b", 0), setOf("2", "", 10), podOf{name: "web", on: "a", ephemeral: 1}.String(),
-	}.open(t, Options{})
-	counted, fitErr := c.FitLike("sts/db", false)
-	drained, drainErr := c.DrainCheck("a", false)
-	if fitErr != nil || drainErr != nil {
-		t.Fatal(fitErr, drainErr)
-	}
+	}.fitAndDrain(t, "sts/db")
 	expectWords(t, counted, "room for 4 more pods", "binds at once")
 	expectWords(t, drained, "default/web b", "binds at once")
 }

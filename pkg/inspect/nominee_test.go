@@ -23,7 +23,7 @@ func TestNomineesCountOnlyAgainstTheirOwnNode(t *testing.T) {
 			scene{podOf{name: "db0", on: "a"}.String(), nominee("db1", "b", "0", ""), dbPod(podOf{spec: spreadOver("zone")})}, false, "topology spread",
 		},
 		"the pod's own victims are ending": {
-			scene{podOf{name: "web", on: "a", cpu: "4", metadata: `deletionTimestamp: "2020-01-01T00:00:00Z"`}.String(), preemptor},
+			scene{podOf{name: "web", on: "a", cpu: "4", metadata: deleted}.String(), preemptor},
 			false, "What to do: - kube-scheduler has nominated the pod to a",
 		},
 		"it has no victims": {scene{nodeWith("a", 100, "unschedulable: true"), preemptor}, false, "What to do: - Uncordon"},
@@ -47,14 +47,9 @@ func TestDrainCheckHeedsOnlyTheNomineesThatAreNoLessImportant(t *testing.T) {
 }
 
 func TestFitAndDrainCheckNamePreemptionAsNotChecked(t *testing.T) {
-	c := scene{
+	counted, drained := scene{
 		nodeWith("a", 0), nodeWith("b", 0), podOf{on: "a", cpu: "3"}.String(), podOf{name: "filler", on: "b", cpu: "4", spec: "priority: -10"}.String(),
-	}.open(t, Options{})
-	drained, drainErr := c.DrainCheck("a", false)
-	counted, fitErr := c.FitLike("pod/db", false)
-	if drainErr != nil || fitErr != nil {
-		t.Fatal(drainErr, fitErr)
-	}
+	}.fitAndDrain(t, "pod/db")
 	expectWords(t, drained, "nowhere to start", "by preempting")
 	expectWords(t, counted, "no room", "by preempting")
 }

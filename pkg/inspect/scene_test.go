@@ -38,12 +38,25 @@ func (s scene) openWith(t *testing.T, options Options, variables map[string]stri
 	return c
 }
 
+// fitAndDrain counts copies of an object, and checks a drain of node a.
+func (s scene) fitAndDrain(t *testing.T, like string) (*FitReport, *DrainReport) {
+	t.Helper()
+	c := s.open(t, Options{})
+	counted, fitErr := c.FitLike(like, false)
+	drained, drainErr := c.DrainCheck("a", false)
+	if fitErr != nil || drainErr != nil {
+		t.Fatal(fitErr, drainErr)
+	}
+	return counted, drained
+}
+
 func fields(more []string) string { return strings.Join(more, ", ") }
 
 const (
 	ssdClass = `{kind: StorageClass, metadata: {name: ssd}, provisioner: topolvm.io, parameters: {topolvm.io/device-class: ssd}, volumeBindingMode: WaitForFirstConsumer}`
 	lvmClass = `{kind: StorageClass, metadata: {name: lvm}, provisioner: local.csi.openebs.io, volumeBindingMode: WaitForFirstConsumer}`
 	gpuClass = `{kind: DeviceClass, metadata: {name: gpu}, spec: {extendedResourceName: example.com/gpu}}`
+	deleted  = `deletionTimestamp: "2020-01-01T00:00:00Z"`
 	longAgo  = `creationTimestamp: "2020-01-01T00:00:00Z"`
 )
 
