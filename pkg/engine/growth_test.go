@@ -174,6 +174,16 @@ func TestNoNodeIsAskedForAPodThatItCannotHelp(t *testing.T) {
 	}
 }
 
+func TestPoolGrowsAlthoughItsLabelSoundsLikeANodeName(t *testing.T) {
+	for _, label := range []string{"node", "host", "example.com/host"} {
+		t.Run(label, func(t *testing.T) {
+			g := beginFull(t, host("a", 10, label, "storage"), host("b", 10, label, "storage"))
+			g.waiting("app", requiring(label, "storage"), 60)
+			g.expect("cpu=1 " + label + "=storage not a,b")
+		})
+	}
+}
+
 // The autoscaler has added x and y for the pods' CPU. It would put a placeholder on y, and then add a third node for the pod.
 func TestNoNodeIsAskedForAPodThatWaitsForTheNodeItWasGiven(t *testing.T) {
 	busy := asking("busy", 10)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -89,10 +90,15 @@ func describe(pod *Pod) *shape {
 	return s
 }
 
+// nodeNameSuffixes end the keys of labels that differ on every node. They take in less than filters.NamesANode does,
+// because a pod may select its pool by a label such as node=storage, and that pool has to grow.
+var nodeNameSuffixes = []string{"/hostname", "/node", "/nodename", "/nodeid"}
+
 // admitsNewNodes is false for a term that names nodes, or that the API server would no longer take.
 func admitsNewNodes(term corev1.NodeSelectorTerm) bool {
 	return len(term.MatchFields) == 0 && !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-		return filters.NamesANode(r.Key) && r.Operator == corev1.NodeSelectorOpIn || len(validation.IsQualifiedName(r.Key)) > 0 ||
+		namesNodes := slices.ContainsFunc(nodeNameSuffixes, func(end string) bool { return strings.HasSuffix(r.Key, end) })
+		return namesNodes && r.Operator == corev1.NodeSelectorOpIn || len(validation.IsQualifiedName(r.Key)) > 0 ||
 			slices.ContainsFunc(r.Values, func(value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 	})
 }
