@@ -86,6 +86,16 @@ func TestFitGivesARangeWhereTheOrderMatters(t *testing.T) {
 	expectWords(t, r, "room for 1 to 5 more pods", "which nodes kube-scheduler picks first")
 }
 
+// A pod on a1 keeps the next off b1, which has the same host, and so off a2, which has the same zone.
+func TestFitGivesARangeWhereNodesShareAHost(t *testing.T) {
+	besideA1 := strings.Replace(nodeWith("b1", 100), "host: b1", "host: a1", 1)
+	set := setOf("0", apartFrom("db", "host")+", "+spreadOver("zone"), 30)
+	r, err := scene{ssdClass, nodeWith("a1", 100), nodeWith("a2", 100), besideA1, set}.open(t, Options{}).FitLike("sts/db", false)
+	if err != nil || r.Fits != 1 || r.FitsAtMost != 2 {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
 // Such a claim gets its volume as soon as it is created, and then its pod is scheduled.
 func TestNewClaimOfNetworkStorageMayBindAtOnce(t *testing.T) {
 	counted, drained := scene{

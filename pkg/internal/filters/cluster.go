@@ -242,11 +242,25 @@ func (n *Newcomer) SpreadKeys() (keys []string) {
 func (n *Newcomer) OrderMatters() bool {
 	keys := n.SpreadKeys()
 	for _, t := range n.affinity.apart {
-		if t.selects(n.pod) && !NamesANode(t.key) && !slices.Contains(keys, t.key) {
+		if t.selects(n.pod) && !slices.Contains(keys, t.key) && n.cluster.groupsNodes(t.key) {
 			keys = append(keys, t.key)
 		}
 	}
 	return len(keys) > 1 || n.affinity.mayGoFirst()
+}
+
+// groupsNodes reports whether two nodes have the same value of a label.
+func (c *Cluster) groupsNodes(key string) bool {
+	seen := map[string]bool{}
+	for _, node := range c.Nodes {
+		if value, has := node.Labels[key]; has {
+			if seen[value] {
+				return true
+			}
+			seen[value] = true
+		}
+	}
+	return false
 }
 
 func labelsOf(pod *object.Pod) labels.Labels {
