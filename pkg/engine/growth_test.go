@@ -175,11 +175,20 @@ func TestNoNodeIsAskedForAPodThatItCannotHelp(t *testing.T) {
 }
 
 func TestPoolGrowsAlthoughItsLabelSoundsLikeANodeName(t *testing.T) {
-	for _, label := range []string{"node", "host", "example.com/host"} {
+	for _, label := range []string{"pool", "node", "host", "example.com/host"} {
 		t.Run(label, func(t *testing.T) {
-			g := beginFull(t, host("a", 10, label, "storage"), host("b", 10, label, "storage"))
-			g.waiting("app", requiring(label, "storage"), 60)
-			g.expect("cpu=1 " + label + "=storage not a,b")
+			inPool, selector := requiring(label, "storage"), " "+label+"=storage not "
+			g := beginFull(t, host("a", 10, label, "storage"))
+			g.waiting("app", inPool, 60, 60)
+			g.expect("cpu=2" + selector + "a")
+
+			g = beginFull(t, host("a", 10, label, "storage"))
+			g.waiting("db", func(p *object.Pod) { inPool(p); spreadBy(corev1.LabelHostname)(p) }, 60, 60)
+			g.expect("cpu=1"+selector+"a", "cpu=1"+selector+"a")
+
+			g = beginFull(t, host("a", 10))
+			g.waiting("app", func(p *object.Pod) { inPool(p); p.Backlog.Verdict = object.LacksOthers }, 60, 60)
+			g.expect("cpu=2" + selector)
 		})
 	}
 }

@@ -77,12 +77,13 @@ func (v *View) publish(n *state.Node, like int, free func(ledger.Row) uint64, si
 }
 
 // AddNode adds to a forecast an empty copy of a node. It has the disks of the one whose id is like, if any, and those of the given sizes.
-func (v *View) AddNode(node object.Node, like int, sizes map[state.Pool]uint64) (id int, undo func()) {
+// Its own name goes into the labels that name a node, unless they are among poolKeys.
+func (v *View) AddNode(node object.Node, like int, sizes map[state.Pool]uint64, poolKeys []string) (id int, undo func()) {
 	v.forecast.added++
 	node.Name = fmt.Sprintf("(new node %d)", v.forecast.added)
 	node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: node.Name})
 	for key := range node.Labels {
-		if filters.NamesANode(key) {
+		if filters.NamesANode(key) && !slices.Contains(poolKeys, key) {
 			node.Labels[key] = node.Name
 		}
 	}

@@ -58,7 +58,7 @@ func (r *round) newBin(m *member, turn int) (_ *bin, remove func()) {
 	templates := r.templatesOf(m)
 	for i := range templates {
 		t := templates[(turn+i)%len(templates)].enlargedFor(m)
-		id, remove := r.view.AddNode(*t.node, t.like, m.newDisks)
+		id, remove := r.view.AddNode(*t.node, t.like, m.newDisks, m.shape.poolKeys())
 		if r.view.Fits(m.Demand, id) {
 			return &bin{id: id, template: t}, remove
 		}

@@ -163,7 +163,7 @@ func (r *round) seemsToFit(m *member, nodes iter.Seq[int]) bool {
 
 // fitsWhenEmpty reports whether a new node like the given one has room for the pod.
 func (r *round) fitsWhenEmpty(m *member, t template, disks map[state.Pool]uint64) bool {
-	id, remove := r.view.AddNode(*t.node, t.like, disks)
+	id, remove := r.view.AddNode(*t.node, t.like, disks, m.shape.poolKeys())
 	defer remove()
 	return r.hasRoom(m.Pod, id)
 }

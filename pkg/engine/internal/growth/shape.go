@@ -90,6 +90,26 @@ func describe(pod *Pod) *shape {
 	return s
 }
 
+// poolKeys lists the labels of which the pods require some value on a new node.
+func (s *shape) poolKeys() (keys []string) {
+	for _, r := range s.requirements() {
+		if r.Operator == corev1.NodeSelectorOpIn {
+			keys = append(keys, r.Key)
+		}
+	}
+	return keys
+}
+
+// requirements has the first term of each selector that a new node can meet.
+func (s *shape) requirements() (all []corev1.NodeSelectorRequirement) {
+	for _, selector := range s.selectors {
+		if i := slices.IndexFunc(selector.NodeSelectorTerms, admitsNewNodes); i >= 0 {
+			all = append(all, selector.NodeSelectorTerms[i].MatchExpressions...)
+		}
+	}
+	return all
+}
+
 // nodeNameSuffixes end the keys of labels that differ on every node. They take in less than filters.NamesANode does,
 // because a pod may select its pool by a label such as node=storage, and that pool has to grow.
 var nodeNameSuffixes = []string{"/hostname", "/node", "/nodename", "/nodeid"}

@@ -100,12 +100,7 @@ func (s *shape) inSameZone(a, b *object.Node) bool {
 // imagine gives the labels that the pod asks for to nodes with the zones and the sizes of the cluster's own.
 // Once no such node has come, it leaves the size to enlarge, so that each is just large enough for one pod.
 func (r *round) imagine(m *member) (candidates []template) {
-	wanted, labels := slices.Clone(m.newLabels), map[string]string{}
-	for _, selector := range m.shape.selectors {
-		if i := slices.IndexFunc(selector.NodeSelectorTerms, admitsNewNodes); i >= 0 {
-			wanted = append(wanted, selector.NodeSelectorTerms[i].MatchExpressions...)
-		}
-	}
+	wanted, labels := slices.Concat(m.newLabels, m.shape.requirements()), map[string]string{}
 	for _, w := range wanted {
 		if w.Operator == corev1.NodeSelectorOpExists {
 			labels[w.Key] = cmp.Or(labels[w.Key], "any")
